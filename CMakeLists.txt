@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(slurm-bridge VERSION 0.1.0 DESCRIPTION "Run CI jobs and benchmarks on a Slurm cluster" LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+option(BRIDGE_TESTS "Build the unit tests" OFF)
+option(BRIDGE_PRECOMPILE "Precompile the common headers, for quick rebuilds" OFF)
+
+include(GNUInstallDirs)
+include(cmake/layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+# Lowest layer first: a layer links only to those above it in this list.
+foreach(layer support templates schedulers transfer bridge/config bridge/run bridge/results
+              bridge/sandbox bridge/admin bridge/bench bridge/ci bridge/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+
+if(BRIDGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

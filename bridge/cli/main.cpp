@@ -1,0 +1,64 @@
+#include <csignal>
+
+#include "bridge/cli/help.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/signals.hpp"
+
+namespace bridge::cli {
+namespace {
+
+int dispatch(const Strings& words) {
+  const std::string first = words.empty() ? "" : words[0];
+  if (first == "--version" || first == "-V") {
+    log::print(fmt::format("slurm-bridge {}\n", version()));
+    return 0;
+  }
+  if (first == "--help" || first == "-h" || first == "help") {
+    log::print(overview_help(""));
+    return 0;
+  }
+  Strings names;
+  Strings family;
+  for (const auto& command : runnable_commands()) {
+    const Strings name = split(command.name, ' ');
+    names.push_back(name[0]);
+    if (name[0] == first) family.push_back(command.name);
+    if (words.size() < name.size() || !std::equal(name.begin(), name.end(), words.begin())) continue;
+    const Arguments arguments = parse_arguments(command, {words.begin() + std::ssize(name), words.end()});
+    if (arguments.has("help")) {
+      log::print(command_help(command));
+      return 0;
+    }
+    if (arguments.has("verbose")) log::set_level(log::Level::debug);
+    return command.run(arguments);
+  }
+  if (!family.empty() && (contains_item(words, "--help") || contains_item(words, "-h"))) {
+    log::print(overview_help(first + " "));
+    return 0;
+  }
+  if (!family.empty()) throw Error(first + " needs a subcommand", "choose one of: " + join(family, ", "));
+  if (words.empty()) throw Error("no command given", "'slurm-bridge --help' lists them");
+  const auto close = nearest(first, names);
+  throw Error("there is no command '" + first + "'", first.starts_with('-') ? "options follow the command"
+                                                     : close                ? "did you mean " + *close + "?"
+                                                             : "'slurm-bridge --help' lists them");
+}
+
+}  // namespace
+}  // namespace bridge::cli
+
+int main(int argc, char** argv) {
+  using namespace bridge;
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return cli::dispatch({argv + 1, argv + argc});
+  } catch (const Interrupted&) {
+    return 128 + interrupt_signal();
+  } catch (const Error& error) {
+    log::failure(error.what(), error.hint());
+  } catch (const std::exception& error) {
+    log::failure(error.what(), "");
+  }
+  return exit_bridge_failure;
+}

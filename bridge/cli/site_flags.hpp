@@ -1,0 +1,29 @@
+#pragma once
+
+#include "bridge/cli/command.hpp"
+#include "bridge/config/config.hpp"
+
+namespace bridge::cli {
+
+/// `--ssh-config`, `--identity`, `--known-hosts` and `--transport`.
+Flags credential_flags();
+/// Those, with `--host`, `--site` and `--config`.
+Flags site_flags();
+
+Config config_of(const Arguments& arguments);
+/// Lays the variables `<prefix>SSH_KEY`, `<prefix>SSH_PASSPHRASE` and `<prefix>KNOWN_HOSTS` over `endpoint`.
+void apply_credential_variables(Endpoint& endpoint, const std::string& prefix);
+void apply_credential_flags(Endpoint& endpoint, const Arguments& arguments);
+
+/// What to do where nothing names a site.
+enum class WithoutSite {
+  refuse,
+  /// Use this machine if it has Slurm's commands.
+  use_local_slurm,
+  /// Give an empty site, for work that needs no connection.
+  proceed,
+};
+/// The site by flags, variables and config.
+Site site_of(const Arguments& arguments, const Config& config, WithoutSite fallback = WithoutSite::refuse);
+
+}  // namespace bridge::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+
+#include "schedulers/slurm/options.hpp"
+#include "transfer/connection.hpp"
+
+namespace bridge {
+
+struct Site {
+  /// Its name in the config, else its host.
+  std::string name;
+  Endpoint endpoint;
+  /// Expanded on the cluster.
+  std::string root = "~/.slurm-bridge";
+  slurm::Options options;
+  std::string setup;
+  std::string health_check;
+};
+
+/// What a `runs-on` label or an agent tag stands for.
+struct Label {
+  slurm::Options options;
+  bool local = false;
+};
+
+/// What stands for a GitHub action that is not built in.
+struct ActionOverride {
+  bool skip = false;
+  std::string run;
+};
+
+/// The user's `slurm-bridge.toml` with the project's laid over it, key by key.
+struct Config {
+  std::string default_site;
+  std::map<std::string, Site> sites;
+  std::map<std::string, Label> labels;
+  std::map<std::string, ActionOverride> actions;
+  std::map<std::string, std::string> images;
+};
+
+/// `project_file` is `--config`; without it, the nearest `slurm-bridge.toml` up to the repository's root.
+Config load_config(const std::optional<fs::path>& project_file);
+
+}  // namespace bridge

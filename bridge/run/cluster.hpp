@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+
+#include "bridge/config/config.hpp"
+#include "transfer/remote_shell.hpp"
+
+namespace bridge {
+
+/// A shell on a site's login node. Its environment is a login shell's, less what would change how Slurm's
+/// commands print, and `$root` is the bridge's folder. It logs in on first use.
+class Cluster {
+public:
+  explicit Cluster(Site site);
+
+  const Site& site() const { return site_; }
+  RemoteShell& shell();
+  /// Runs one of Slurm's commands, or a function of a loaded template.
+  Reply call(const Strings& command, std::string_view input = {});
+  /// `call`, where failure is an error that starts with "cannot `action`".
+  Reply require(const std::string& action, const Strings& command, std::string_view input = {});
+  /// Defines the functions of a template such as "remote/runs.sh", now and after each new login.
+  void load(const std::string& template_name);
+  /// The bridge's folder on the cluster, as an absolute path.
+  const std::string& root();
+  const std::string& user();
+  /// Forgets a broken link; the next use logs in again.
+  void disconnect();
+
+  /// Throws the error for a failed reply; it names a full disk where that is the cause.
+  void check(const std::string& action, const Reply& reply) const;
+
+private:
+  void await_greeting();
+
+  Site site_;
+  Strings templates_;
+  std::unique_ptr<RemoteShell> shell_;
+  std::optional<RemoteShell::Ticket> greeting_;
+  std::string root_;
+  std::string user_;
+};
+
+}  // namespace bridge

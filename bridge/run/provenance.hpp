@@ -1,0 +1,26 @@
+#pragma once
+
+#include "support/environment.hpp"
+#include "support/files.hpp"
+
+namespace bridge {
+
+/// Where a run comes from. Any field may be empty.
+struct Provenance {
+  /// "github", "buildkite" or "gitlab".
+  std::string ci;
+  std::string repository;
+  std::string commit;
+  std::string branch;
+  /// The page of the build.
+  std::string url;
+};
+
+/// From the CI system's variables where they are set, else from git in `folder`.
+Provenance detect_provenance(const fs::path& folder);
+/// What every job gets: `CI_COMMIT`, and under a CI system its context without secrets or runner paths.
+Variables context_variables(const Provenance& provenance);
+/// Throws if this CI build is for a pull request from a fork.
+void refuse_fork();
+
+}  // namespace bridge

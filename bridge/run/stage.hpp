@@ -1,0 +1,56 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace bridge {
+
+struct StageEntry {
+  enum class Kind { file, link, folder };
+  /// Within the working folder.
+  std::string path;
+  fs::path source;
+  Kind kind = Kind::file;
+  unsigned mode = 0644;
+  std::uint64_t size = 0;
+  std::int64_t modified = 0;
+  /// False for what git does not track.
+  bool tracked = true;
+};
+
+/// Files for a job's working folder. They must stay as they are until the job has been submitted.
+class Stage {
+public:
+  struct Selection {
+    /// Ignored files to add.
+    Strings include;
+    /// Globs of paths to leave out.
+    Strings exclude;
+  };
+
+  /// In git, the tracked and unignored files below `folder`, submodules too; elsewhere, all of them.
+  static std::shared_ptr<const Stage> of_work_tree(const fs::path& folder, const Selection& selection);
+  /// A file, or a folder with all that is in it, under the name `path` ("." for the top). Stages of one
+  /// `series` are sent as changes to each other.
+  static std::shared_ptr<const Stage> of_path(const fs::path& source, const std::string& path,
+                                              const std::string& series);
+
+  Stage(std::vector<StageEntry> entries, std::string series);
+
+  const std::vector<StageEntry>& entries() const { return entries_; }
+  const std::string& series() const { return series_; }
+  std::uint64_t total_size() const { return total_size_; }
+  /// For each entry, a digest of its path, mode and content. They are computed in the background.
+  const Strings& digests() const { return digests_.get(); }
+
+private:
+  std::vector<StageEntry> entries_;
+  std::string series_;
+  std::uint64_t total_size_ = 0;
+  std::shared_future<Strings> digests_;
+};
+
+}  // namespace bridge

@@ -1,0 +1,1 @@
+bridge_layer(schedulers USES support EXCLUDE "/libslurm/")

@@ -1,0 +1,128 @@
+#include "support/files.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "support/environment.hpp"
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/text.hpp"
+
+namespace bridge {
+
+bool Descriptor::close() {
+  return fd_ < 0 || ::close(std::exchange(fd_, -1)) == 0;
+}
+
+PendingFile::PendingFile(fs::path target, unsigned mode)
+    : target_(std::move(target)),
+      temporary_(target_.parent_path() / (".slurm-bridge-" + random_hex(12) + ".part")),
+      file_(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {
+  if (!file_) throw system_error("cannot write " + target_.string());
+}
+
+PendingFile::PendingFile(PendingFile&& other) noexcept
+    : target_(std::move(other.target_)),
+      temporary_(std::exchange(other.temporary_, {})),
+      file_(std::move(other.file_)) {}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void PendingFile::write(std::string_view bytes) {
+  write_all(file_.get(), bytes, target_.string());
+}
+
+void PendingFile::close() {
+  if (!file_.close()) throw system_error("cannot write " + target_.string());
+}
+
+void PendingFile::commit() {
+  close();
+  if (::rename(temporary_.c_str(), target_.c_str()) != 0)
+    throw system_error("cannot write " + target_.string());
+  temporary_.clear();
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const std::string parent = env_value("TMPDIR").value_or("/tmp");
+  std::string name = parent + "/slurm-bridge-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw system_error("cannot make a folder in " + parent);
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void write_all(int fd, std::string_view bytes, const std::string& name) {
+  while (!bytes.empty()) {
+    const auto written = ::write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(written));
+    } else if (errno == EAGAIN) {
+      pollfd writable{.fd = fd, .events = POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      throw system_error("cannot write " + name);
+    }
+  }
+}
+
+void stream_file(const fs::path& path, const Sink& sink) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw system_error("cannot read " + path.string());
+  std::array<char, 1 << 17> buffer;
+  while (const auto size = ::read(file.get(), buffer.data(), buffer.size())) {
+    if (size > 0) sink({buffer.data(), static_cast<std::size_t>(size)});
+    if (size < 0 && errno != EINTR) throw system_error("cannot read " + path.string());
+  }
+}
+
+std::string read_file(const fs::path& path, std::uint64_t limit) {
+  std::string bytes;
+  stream_file(path, [&](std::string_view piece) {
+    if (bytes.size() + piece.size() > limit) {
+      throw Error(path.string() + " is larger than the limit of " + format_bytes(limit),
+                  "check that this is the right file");
+    }
+    bytes += piece;
+  });
+  return bytes;
+}
+
+std::string read_text(const fs::path& path, std::uint64_t limit) {
+  return normalize_text(read_file(path, limit));
+}
+
+void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
+  create_folders(path.parent_path());
+  PendingFile file(path, mode);
+  file.write(bytes);
+  file.commit();
+}
+
+void append_file(const fs::path& path, std::string_view bytes) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!file) throw system_error("cannot write " + path.string());
+  write_all(file.get(), bytes, path.string());
+}
+
+void create_folders(const fs::path& path) {
+  std::error_code failure;
+  if (!path.empty()) fs::create_directories(path, failure);
+  errno = failure.value();
+  if (failure) throw system_error("cannot make the folder " + path.string());
+}
+
+bool stays_inside(std::string_view path) {
+  return !path.empty() && path[0] != '/' && !contains_item(split(path, '/'), "..");
+}
+
+}  // namespace bridge

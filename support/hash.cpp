@@ -1,0 +1,73 @@
+#include "support/hash.hpp"
+
+#include <openssl/evp.h>
+#include <unistd.h>
+
+#include <cctype>
+
+#include "support/error.hpp"
+
+namespace bridge {
+namespace {
+
+unsigned char* writable_bytes(std::string& text) {
+  return reinterpret_cast<unsigned char*>(text.data());
+}
+
+}  // namespace
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  if (!context_ || EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) != 1) {
+    throw Error("OpenSSL has no SHA-256", "check this machine's OpenSSL configuration");
+  }
+}
+
+void Sha256::update(std::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+}
+
+std::string Sha256::finish() {
+  std::string digest(32, '\0');
+  EVP_DigestFinal_ex(context_.get(), writable_bytes(digest), nullptr);
+  return digest;
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex;
+  for (const char byte : bytes) hex += {digits[(byte >> 4) & 15], digits[byte & 15]};
+  return hex;
+}
+
+std::string sha256_hex(std::string_view bytes) {
+  Sha256 hash;
+  hash.update(bytes);
+  return to_hex(hash.finish());
+}
+
+std::string random_hex(std::size_t digits) {
+  std::string bytes((digits + 1) / 2, '\0');
+  if (::getentropy(bytes.data(), bytes.size()) != 0) throw system_error("cannot get random bytes");
+  return to_hex(bytes).substr(0, digits);
+}
+
+std::optional<std::string> decode_base64(std::string_view text) {
+  std::string packed(text);
+  std::erase_if(packed, [](unsigned char letter) { return std::isspace(letter) != 0; });
+  while (packed.size() % 4 != 0) packed += '=';
+  std::string bytes(packed.size(), '\0');
+  const int size =
+      EVP_DecodeBlock(writable_bytes(bytes), writable_bytes(packed), static_cast<int>(packed.size()));
+  if (size < 0) return std::nullopt;
+  bytes.resize(size - (packed.ends_with("==") ? 2 : packed.ends_with('=') ? 1 : 0));
+  return bytes;
+}
+
+std::string encode_base64(std::string_view bytes) {
+  std::string text(bytes.size() / 3 * 4 + 5, '\0');
+  const auto* from = reinterpret_cast<const unsigned char*>(bytes.data());
+  text.resize(EVP_EncodeBlock(writable_bytes(text), from, static_cast<int>(bytes.size())));
+  return text;
+}
+
+}  // namespace bridge

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct evp_md_ctx_st;
+
+namespace bridge {
+
+class Sha256 {
+public:
+  Sha256();
+  void update(std::string_view bytes);
+  /// The 32 raw bytes.
+  std::string finish();
+
+private:
+  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+};
+
+std::string to_hex(std::string_view bytes);
+std::string sha256_hex(std::string_view bytes);
+std::string random_hex(std::size_t digits);
+/// White space is skipped; anything else that is not base64 gives nothing.
+std::optional<std::string> decode_base64(std::string_view text);
+std::string encode_base64(std::string_view bytes);
+
+}  // namespace bridge

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace bridge {
+
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::milliseconds;
+using Seconds = std::chrono::seconds;
+/// Seconds since 1970; 0 stands for "not known".
+using UnixTime = std::int64_t;
+
+/// "90s", "10m", "2h", "7d", "1h30m".
+Seconds parse_duration(std::string_view text);
+/// The duration in a variable, else `fallback`.
+Seconds duration_from_env(const std::string& name, Seconds fallback);
+/// "45s", "3m20s", "2d4h": the two largest units.
+std::string format_duration(Seconds duration);
+UnixTime unix_now();
+/// "2026-01-31T12:00:00Z".
+std::string format_utc(UnixTime time);
+
+}  // namespace bridge

@@ -1,0 +1,54 @@
+#include "templates/templates.hpp"
+
+#include <mustache.hpp>
+
+#include "support/error.hpp"
+#include "support/json.hpp"
+#include "support/shell.hpp"
+
+namespace bridge {
+namespace {
+
+namespace mustache = kainjow::mustache;
+
+mustache::data to_mustache(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number()) return value.dump();
+  if (value.is_array()) {
+    mustache::data list(mustache::data::type::list);
+    for (const auto& item : value) list.push_back(to_mustache(item));
+    return list;
+  }
+  if (value.is_object()) {
+    mustache::data object;
+    for (auto field = value.begin(); field != value.end(); ++field)
+      object.set(field.key(), to_mustache(*field));
+    return object;
+  }
+  return value.is_boolean() && value.get<bool>();
+}
+
+std::string escaped(const std::string& text, Escape escape) {
+  if (escape == Escape::shell) return shell_quote(text);
+  if (escape == Escape::html) return escape_html(text);
+  if (text.find_first_of("\r\n") != std::string::npos) {
+    throw Error("'" + printable(text) + "' holds a line break", "write it on one line");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_template(std::string_view name, const Json& values, Escape escape) {
+  mustache::mustache page{std::string(template_text(name))};
+  page.set_custom_escape([escape](const std::string& text) { return escaped(text, escape); });
+  std::string text = page.render(to_mustache(values));
+  if (!page.is_valid()) throw Error("template " + std::string(name) + ": " + page.error_message());
+  return text;
+}
+
+std::string escape_html(std::string_view text) {
+  return mustache::html_escape(std::string(text));
+}
+
+}  // namespace bridge

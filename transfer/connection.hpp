@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "support/stream.hpp"
+
+namespace bridge {
+
+/// The link failed in a way that trying again may cure. A refused key or host key is a plain `Error`.
+class LinkError : public Error {
+public:
+  using Error::Error;
+};
+
+enum class Transport { automatic, libssh, openssh, local };
+
+/// A machine, and the credentials for it.
+struct Endpoint {
+  /// [USER@]HOST[:PORT], or an alias in the SSH config.
+  std::string host;
+  Transport transport = Transport::automatic;
+  fs::path ssh_config;
+  fs::path identity;
+  fs::path known_hosts;
+  /// Texts from variables. `key_variable` is the name to use in messages.
+  std::optional<std::string> key_text;
+  std::string key_variable = "SLURM_BRIDGE_SSH_KEY";
+  std::optional<std::string> passphrase;
+  std::optional<std::string> known_hosts_text;
+};
+
+/// One login. Its streams must not outlive it; they throw `LinkError`, or end with no exit status, when the
+/// link breaks.
+class Connection {
+public:
+  virtual ~Connection() = default;
+  /// The account's login shell reads `command`.
+  virtual std::unique_ptr<CommandStream> exec(const std::string& command) = 0;
+  /// Where the server refuses the subsystem, the stream ends without output.
+  virtual std::unique_ptr<CommandStream> subsystem(const std::string& name) = 0;
+};
+
+/// Logs in, with strict host keys. Tries again for a few seconds where the server drops the login.
+std::unique_ptr<Connection> connect(const Endpoint& endpoint);
+
+/// How long a link may stay silent before it counts as broken.
+Seconds silence_limit();
+
+}  // namespace bridge

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "support/text.hpp"
+#include "transfer/connection.hpp"
+
+namespace bridge {
+
+/// A reply whose output the function has cut into labelled parts (`part LABEL` in the shell).
+struct Reply : Output {
+  std::vector<std::pair<std::string, std::string>> parts;
+
+  /// The first part with this label; empty if there is none.
+  std::string part(std::string_view label) const;
+};
+
+/// Calls functions and programs in one bash on the other side, over one channel. Requests may be sent ahead
+/// of the replies, which come in order. Every method throws `LinkError` if the link breaks or falls silent.
+class RemoteShell {
+public:
+  using Ticket = std::uint64_t;
+  /// Gets a part's label ("" before the first) and a piece of it; an empty piece opens each part.
+  using PartSink = std::function<void(const std::string& label, std::string_view piece)>;
+
+  explicit RemoteShell(std::unique_ptr<Connection> connection);
+  ~RemoteShell();
+
+  /// Runs shell code in the shell itself, so that its functions and variables stay.
+  Ticket define(std::string_view code);
+  /// Runs a function or program in a subshell, with `input` as its stdin.
+  Ticket send(const Strings& command, std::string_view input = {});
+  /// Like `send`, but the output goes to `sink` as it comes.
+  Ticket send_streaming(const Strings& command, PartSink sink);
+  Reply await(Ticket ticket);
+  /// The reply, if it is complete within `wait`.
+  std::optional<Reply> poll(Ticket ticket, Milliseconds wait);
+  Reply call(const Strings& command, std::string_view input = {}) { return await(send(command, input)); }
+
+private:
+  struct Call {
+    Ticket ticket;
+    PartSink sink;
+    Reply reply;
+    std::string label;
+  };
+
+  Ticket request(char kind, std::string_view code, std::string_view input, PartSink sink);
+  void transmit(std::string_view bytes);
+  void exchange(std::string_view& input, Milliseconds wait);
+  void parse_received();
+  void deliver(std::string_view piece);
+  void handle_marker(const std::string& line);
+
+  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<CommandStream> stream_;
+  std::string marker_;
+  std::string unsent_;
+  std::string received_;
+  std::string noise_;
+  bool greeted_ = false;
+  Ticket last_ticket_ = 0;
+  std::deque<Call> open_calls_;
+  std::map<Ticket, Reply> replies_;
+  Seconds silence_limit_ = silence_limit();
+  Clock::time_point last_heard_ = Clock::now();
+};
+
+}  // namespace bridge
