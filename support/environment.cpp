@@ -25,6 +25,10 @@ std::filesystem::path home_folder() {
   return account != nullptr ? account->pw_dir : "/";
 }
 
+std::filesystem::path expand_home(const std::string& path) {
+  return path.starts_with("~/") ? home_folder() / path.substr(2) : std::filesystem::path(path);
+}
+
 std::filesystem::path state_folder() {
   if (const auto folder = env_value("SLURM_BRIDGE_STATE_DIR")) return *folder;
   return env_value("XDG_STATE_HOME").value_or(home_folder() / ".local/state") + "/slurm-bridge";

@@ -14,6 +14,8 @@ std::optional<std::string> env_value(const std::string& name);
 Variables current_environment();
 /// `$HOME`, else the account's entry: cron and `env -i` may set nothing.
 std::filesystem::path home_folder();
+/// A path with a leading "~/" replaced.
+std::filesystem::path expand_home(const std::string& path);
 /// Where history and locks are kept: `$SLURM_BRIDGE_STATE_DIR`, else `$XDG_STATE_HOME/slurm-bridge`.
 std::filesystem::path state_folder();
 std::filesystem::path own_executable();

@@ -15,6 +15,7 @@ public:
 };
 
 enum class Transport { automatic, libssh, openssh, local };
+std::optional<Transport> parse_transport(std::string_view name);
 
 /// A machine, and the credentials for it.
 struct Endpoint {

@@ -47,7 +47,7 @@ private:
   };
 
   Ticket request(char kind, std::string_view code, std::string_view input, PartSink sink);
-  void transmit(std::string_view bytes);
+  void flush();
   void exchange(std::string_view& input, Milliseconds wait);
   void parse_received();
   void deliver(std::string_view piece);
@@ -60,6 +60,7 @@ private:
   std::string received_;
   std::string noise_;
   bool greeted_ = false;
+  bool ended_ = false;
   Ticket last_ticket_ = 0;
   std::deque<Call> open_calls_;
   std::map<Ticket, Reply> replies_;

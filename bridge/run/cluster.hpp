@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "bridge/config/config.hpp"
 #include "transfer/remote_shell.hpp"
 

@@ -1,0 +1,2 @@
+find_package(tomlplusplus REQUIRED)
+bridge_layer(config USES schedulers transfer LIBRARIES tomlplusplus::tomlplusplus)

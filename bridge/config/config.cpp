@@ -1,0 +1,98 @@
+#include "bridge/config/config.hpp"
+
+#include "bridge/config/toml_file.hpp"
+#include "support/environment.hpp"
+
+namespace bridge {
+namespace {
+
+constexpr std::string_view config_file_name = "slurm-bridge.toml";
+
+void read_key(const TomlValue& table, std::string_view key, std::string& into) {
+  if (const auto* value = table.find(key)) into = value->text();
+}
+
+void read_key(const TomlValue& table, std::string_view key, bool& into) {
+  if (const auto* value = table.find(key)) into = value->flag();
+}
+
+void read_key(const TomlValue& table, std::string_view key, slurm::Options& into) {
+  if (const auto* value = table.find(key)) into.merge(slurm::Options::parse(value->text(), value->where()));
+}
+
+void read_site(const TomlValue& table, const fs::path& folder, Site& site) {
+  table.allow_keys({"host", "root", "slurm-options", "setup", "health-check", "transport", "ssh-config",
+                    "identity", "known-hosts"});
+  read_key(table, "host", site.endpoint.host);
+  read_key(table, "root", site.root);
+  read_key(table, "slurm-options", site.options);
+  read_key(table, "setup", site.setup);
+  read_key(table, "health-check", site.health_check);
+  for (const auto& [key, path] :
+       {std::pair("ssh-config", &site.endpoint.ssh_config), std::pair("identity", &site.endpoint.identity),
+        std::pair("known-hosts", &site.endpoint.known_hosts)}) {
+    if (const auto* value = table.find(key)) *path = folder / expand_home(value->text());
+  }
+  if (const auto* value = table.find("transport")) {
+    const auto transport = parse_transport(value->text());
+    if (!transport)
+      throw value->error("unknown transport '" + value->text() + "'", "choose libssh, openssh or local");
+    site.endpoint.transport = *transport;
+  }
+}
+
+void read_config(const fs::path& file, Config& config) {
+  const TomlValue root = TomlValue::load(file);
+  root.allow_keys({"default-site", "sites", "labels", "actions", "images"});
+  const auto entries = [&](std::string_view key) {
+    return root.find(key) ? root.find(key)->table() : TomlValue::Table();
+  };
+  read_key(root, "default-site", config.default_site);
+  for (const auto& [name, table] : entries("sites")) {
+    config.sites[name].name = name;
+    read_site(table, fs::absolute(file).parent_path(), config.sites[name]);
+  }
+  for (const auto& [name, table] : entries("labels")) {
+    table.allow_keys({"slurm-options", "local"});
+    read_key(table, "slurm-options", config.labels[name].options);
+    read_key(table, "local", config.labels[name].local);
+  }
+  for (const auto& [name, table] : entries("actions")) {
+    table.allow_keys({"skip", "run"});
+    ActionOverride action;
+    read_key(table, "skip", action.skip);
+    read_key(table, "run", action.run);
+    if (action.skip == !action.run.empty()) {
+      throw table.error("'" + name + "' must be either skipped or replaced",
+                        "give skip = true, or run = \"...\"");
+    }
+    config.actions[name] = action;
+  }
+  for (const auto& [name, path] : entries("images")) config.images[name] = path.text();
+}
+
+/// Outside a repository only the current folder counts: a file further up may be anyone's.
+std::optional<fs::path> find_project_config() {
+  std::error_code unreadable;
+  std::optional<fs::path> closest;
+  for (fs::path folder = fs::current_path();; folder = folder.parent_path()) {
+    if (!closest && exists(folder / config_file_name, unreadable)) closest = folder / config_file_name;
+    if (exists(folder / ".git", unreadable)) return closest;
+    if (folder == folder.root_path()) break;
+  }
+  if (fs::exists(config_file_name, unreadable)) return config_file_name;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Config load_config(const std::optional<fs::path>& project_file) {
+  Config config;
+  const fs::path user_folder = env_value("XDG_CONFIG_HOME").value_or(home_folder() / ".config");
+  const fs::path user_file = user_folder / "slurm-bridge" / config_file_name;
+  if (std::error_code unreadable; exists(user_file, unreadable)) read_config(user_file, config);
+  if (const auto file = project_file ? project_file : find_project_config()) read_config(*file, config);
+  return config;
+}
+
+}  // namespace bridge

@@ -1,0 +1,111 @@
+#include "bridge/config/toml_file.hpp"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+namespace bridge {
+
+struct TomlConverter {
+  std::string file;
+
+  TomlValue convert(const toml::node& node, const std::string& key) const {
+    TomlValue value;
+    value.key_ = key;
+    value.where_ = fmt::format("{}:{}", file, std::max<unsigned>(node.source().begin.line, 1));
+    if (const auto* table = node.as_table()) {
+      std::vector<std::pair<const toml::key*, const toml::node*>> ordered;
+      for (const auto& [name, child] : *table) ordered.emplace_back(&name, &child);
+      std::ranges::stable_sort(ordered, [](const auto& one, const auto& other) {
+        return one.first->source().begin < other.first->source().begin;
+      });
+      auto& entries = value.value_.emplace<TomlValue::Table>();
+      for (const auto& [name, child] : ordered) {
+        entries.push_back({std::string(name->str()), convert(*child, std::string(name->str()))});
+      }
+    } else if (const auto* array = node.as_array()) {
+      auto& items = value.value_.emplace<TomlValue::List>();
+      for (const auto& item : *array) items.push_back(convert(item, key));
+    } else if (node.is_string()) {
+      value.value_ = node.as_string()->get();
+    } else if (node.is_boolean()) {
+      value.value_ = node.as_boolean()->get();
+    } else if (const auto number = node.value<double>()) {
+      value.value_ = *number;
+    } else {
+      throw value.error("'" + key + "' is a date, a time or too large a number", "put it in quotes");
+    }
+    return value;
+  }
+};
+
+TomlValue TomlValue::load(const fs::path& file) {
+  const std::string text = read_text(file, 1 << 20);
+  try {
+    return TomlConverter{file}.convert(toml::parse(text), file.filename());
+  } catch (const toml::parse_error& error) {
+    throw Error(
+        fmt::format("{}:{}: {}", file.string(), error.source().begin.line, error.description()),
+        "the file is TOML, in UTF-8: [table] headers and key = \"value\" lines, with straight quotes");
+  }
+}
+
+template <typename T>
+const T& TomlValue::as(const std::string& expected, const std::string& example) const {
+  if (const T* value = std::get_if<T>(&value_)) return *value;
+  throw error("'" + key_ + "' must be " + expected, "write it as in " + replace_all(example, "KEY", key_));
+}
+
+const std::string& TomlValue::text() const {
+  return as<std::string>("text", "KEY = \"...\"");
+}
+
+bool TomlValue::flag() const {
+  return as<bool>("true or false", "KEY = true");
+}
+
+double TomlValue::number() const {
+  return as<double>("a number", "KEY = 5");
+}
+
+std::string TomlValue::scalar() const {
+  if (const auto* value = std::get_if<double>(&value_)) return fmt::format("{}", *value);
+  if (const auto* value = std::get_if<bool>(&value_)) return *value ? "true" : "false";
+  return text();
+}
+
+const TomlValue::List& TomlValue::list() const {
+  return as<List>("a list", R"(KEY = ["a", "b"])");
+}
+
+Strings TomlValue::texts() const {
+  if (is_text()) return {text()};
+  Strings items;
+  for (const auto& item : list()) items.push_back(item.text());
+  return items;
+}
+
+const TomlValue::Table& TomlValue::table() const {
+  return as<Table>("a table", "[KEY], with its keys on the lines below");
+}
+
+const TomlValue* TomlValue::find(std::string_view key) const {
+  const auto found = std::ranges::find(table(), key, &Entry::key);
+  return found == table().end() ? nullptr : &found->value;
+}
+
+void TomlValue::allow_keys(const Strings& known) const {
+  for (const auto& [key, value] : table()) {
+    if (contains_item(known, key)) continue;
+    const auto close = nearest(key, known);
+    throw value.error("unknown key '" + key + "'",
+                      close ? "did you mean '" + *close + "'?" : "the keys here are " + join(known, ", "));
+  }
+}
+
+Error TomlValue::error(const std::string& problem, const std::string& hint) const {
+  return Error(where_ + ": " + problem, hint);
+}
+
+}  // namespace bridge

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Makes the remote shell fit to run Slurm's commands, whatever the account's profile does.
+
+# Reads what `env -0` printed, up to an empty entry: a daemon that the profile started may hold the pipe open.
+import_variables() {
+  local entry
+  while IFS= read -r -d '' entry && [[ -n $entry ]]; do
+    case ${entry%%=*} in
+      BASH* | SHELLOPTS | IFS | PWD | OLDPWD | SHLVL | LC_* | TMOUT | CDPATH | POSIXLY_CORRECT | *[!A-Z0-9_]*) ;;
+      *) export "${entry?}" ;;
+    esac
+  done
+}
+
+# Slurm may be on the PATH of a login shell only, and that shell need not be bash.
+import_login_environment() {
+  local inherited=$PATH folder extra='' dump='env -0 >&6; printf "\0" >&6'
+  import_variables < <(bash -lc "$dump" 6>&1 >/dev/null 2>&1 8>&- 9<&-)
+  if ! type -P sbatch && [[ $SHELL != */bash ]]; then
+    import_variables < <("$SHELL" -l <<<"bash -c 'printf \"\\n%s\\n\" marker; env -0'" 2>/dev/null 8>&- 9<&- |
+      { while IFS= read -r folder && [[ $folder != marker ]]; do :; done; cat; })
+  fi
+  # Some profiles reset the PATH; what the session was given stays in front.
+  while IFS= read -r -d : folder; do
+    [[ :$PATH: == *":$folder:"* ]] || extra+=$folder:
+  done <<<"$inherited:"
+  export PATH=$extra$PATH
+}
+
+# Drops what changes how Slurm's commands print, and what an enclosing job has left behind.
+neutralize_environment() {
+  local name
+  for name in $(compgen -e); do
+    case $name in
+      SLURM_CONF | SLURM_CONF_SERVER | SLURM_JWT | SLURM_CLUSTERS) ;;
+      SLURM* | SQUEUE_* | SACCT_* | SCANCEL_* | SINFO_* | SCONTROL_* | SRUN_* | TAR_OPTIONS | GZIP | SBATCH_WAIT | \
+        SBATCH_OUTPUT | SBATCH_ERROR | SBATCH_OPEN_MODE | SBATCH_EXPORT | SBATCH_ARRAY_INX | SBATCH_GET_USER_ENV)
+        unset "$name"
+        ;;
+    esac
+  done
+  unset -f sbatch squeue sacct scancel sinfo scontrol
+  export LC_ALL=C SLURM_TIME_FORMAT=%s
+}
+
+# Sets $root from a path with ~ and $VARIABLES, or $root_problem. Nothing else in it is expanded.
+resolve_root() {
+  local rest=$1 path='' name variable='^([^$]*)\$(\{([A-Za-z_][A-Za-z0-9_]*)\}|([A-Za-z_][A-Za-z0-9_]*))(.*)$'
+  [[ $rest != \~ && $rest != \~/* ]] || path=$HOME rest=${rest:1}
+  while [[ $rest =~ $variable ]]; do
+    name=${BASH_REMATCH[3]}${BASH_REMATCH[4]}
+    if [[ -z ${!name-} ]]; then
+      root_problem="\$$name is not set there"
+      return
+    fi
+    path+=${BASH_REMATCH[1]}${!name}
+    rest=${BASH_REMATCH[5]}
+  done
+  path+=$rest
+  [[ $path == /* ]] || path=$HOME/$path
+  if [[ $path == / || $path == *$'\n'* ]]; then
+    root_problem="it is / or holds a line break"
+  else
+    root=${path%/}
+  fi
+}
+
+begin_session() {
+  import_login_environment
+  neutralize_environment
+  export USER=${USER:-$(id -un)}
+  cd "$HOME" || cd / || return
+  # Until it is resolved, nothing can be made or removed below this root.
+  root=/dev/null/unresolved
+  resolve_root "$1"
+}
+
+greet() {
+  if [[ -n ${root_problem-} ]]; then
+    echo "$root_problem" >&2
+    return 1
+  fi
+  printf '%s\n%s\n' "$root" "$USER"
+}

@@ -1,0 +1,73 @@
+#include "transfer/connection.hpp"
+
+#include <random>
+
+#include "support/log.hpp"
+#include "support/process.hpp"
+#include "support/signals.hpp"
+#include "transfer/libssh_connection.hpp"
+#include "transfer/openssh_connection.hpp"
+
+namespace bridge {
+namespace {
+
+class LocalConnection final : public Connection {
+public:
+  std::unique_ptr<CommandStream> exec(const std::string& command) override {
+    Variables variables = current_environment();
+    std::erase_if(variables,
+                  [](const auto& variable) { return variable.first.starts_with("SLURM_BRIDGE_"); });
+    variables.emplace("HOME", home_folder());
+    return std::make_unique<Process>(Strings{"/bin/sh", "-c", command},
+                                     ProcessOptions{.environment = variables, .own_session = true});
+  }
+
+  std::unique_ptr<CommandStream> subsystem(const std::string& /*name*/) override { return exec("exit 1"); }
+};
+
+std::unique_ptr<Connection> connect_once(const Endpoint& endpoint, const SshSettings& settings) {
+  if (endpoint.transport == Transport::openssh) return connect_openssh(endpoint, settings);
+  try {
+    return connect_libssh(endpoint, settings);
+  } catch (const NeedsOpenSsh& need) {
+    if (endpoint.transport == Transport::libssh || !find_program("ssh")) {
+      throw Error(endpoint.host + " needs " + need.what() + ", which libssh lacks",
+                  "install OpenSSH's ssh, and leave out --transport or give --transport openssh");
+    }
+    log::info("using OpenSSH for {}, which needs {}", endpoint.host, need.what());
+    return connect_openssh(endpoint, settings);
+  }
+}
+
+}  // namespace
+
+std::optional<Transport> parse_transport(std::string_view name) {
+  if (name == "libssh") return Transport::libssh;
+  if (name == "openssh") return Transport::openssh;
+  if (name == "local") return Transport::local;
+  return std::nullopt;
+}
+
+std::unique_ptr<Connection> connect(const Endpoint& endpoint) {
+  if (endpoint.transport == Transport::local) return std::make_unique<LocalConnection>();
+  const SshSettings settings = resolve_ssh_settings(endpoint);
+  for (int attempt = 1;; ++attempt) {
+    try {
+      auto connection = connect_once(endpoint, settings);
+      log::debug("logged in to {}", endpoint.host);
+      return connection;
+    } catch (const LoginDropped& dropped) {
+      if (attempt == 7) throw;
+      log::debug("{}", dropped.what());
+      // Many clients that were dropped together must not come back together.
+      const unsigned longest = 200U << std::min(attempt, 4);
+      pause_for(Milliseconds(longest / 2 + std::random_device()() % (longest / 2)));
+    }
+  }
+}
+
+Seconds silence_limit() {
+  return std::max(Seconds(1), duration_from_env("SLURM_BRIDGE_SILENCE_LIMIT", Seconds(30)));
+}
+
+}  // namespace bridge

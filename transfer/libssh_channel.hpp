@@ -1,0 +1,17 @@
+#pragma once
+
+#include <libssh/libssh.h>
+
+#include "transfer/connection.hpp"
+
+namespace bridge {
+
+/// Drives a call on a non-blocking session while it gives `again`, for at most `silence_limit`. Blocking
+/// calls would ignore both a silent link and a signal.
+int repeat_while(ssh_session session, int again, const std::function<int()>& call);
+
+using ChannelRequest = int (*)(ssh_channel, const char*);
+std::unique_ptr<CommandStream> open_libssh_channel(ssh_session session, ChannelRequest request,
+                                                   const std::string& argument);
+
+}  // namespace bridge

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "transfer/ssh_settings.hpp"
+
+namespace bridge {
+
+/// Logs in with the system's `ssh`, through the user's control master if one is running, else a private one.
+std::unique_ptr<Connection> connect_openssh(const Endpoint& endpoint, const SshSettings& settings);
+
+}  // namespace bridge

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <libssh/libssh.h>
+
+#include "support/handle.hpp"
+#include "transfer/connection.hpp"
+
+namespace bridge {
+
+using SshKey = Handle<ssh_key_struct, ssh_key_free>;
+
+/// A key as it may have been pasted into a secret (CRLF, literal "\n", spaces for line breaks, base64), as a
+/// proper key file. `origin` names it in the message for what is not a private key.
+std::string repair_key_text(std::string_view text, const std::string& origin);
+/// Never prompts.
+SshKey load_private_key(std::string_view text, const std::optional<std::string>& passphrase,
+                        const std::string& origin);
+/// The key that the endpoint names by file or by text; null if it names none.
+SshKey load_named_key(const Endpoint& endpoint);
+std::string export_private_key(const SshKey& key);
+/// "SHA256:…".
+std::string key_fingerprint(const SshKey& key);
+
+}  // namespace bridge

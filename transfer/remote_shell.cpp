@@ -1,0 +1,162 @@
+#include "transfer/remote_shell.hpp"
+
+#include "support/hash.hpp"
+#include "support/log.hpp"
+#include "support/shell.hpp"
+#include "support/signals.hpp"
+#include "templates/templates.hpp"
+
+namespace bridge {
+namespace {
+
+constexpr std::size_t most_buffered_request = 64 << 10;
+constexpr std::size_t most_collected_reply = std::size_t{512} << 20;
+/// The label of what a call wrote to stderr; `part` cannot make it.
+constexpr std::string_view error_label = "\n";
+
+}  // namespace
+
+std::string Reply::part(std::string_view label) const {
+  for (const auto& [name, bytes] : parts) {
+    if (name == label) return bytes;
+  }
+  return {};
+}
+
+RemoteShell::RemoteShell(std::unique_ptr<Connection> connection)
+    // Any login shell reads this line the same way.
+    : connection_(std::move(connection)), stream_(connection_->exec("exec bash --noprofile --norc -s")) {
+  const std::string nonce = random_hex(32);
+  marker_ = "\n" + nonce + " ";
+  const std::string server = fmt::format("{}\nserve {} {:.2f}\n", template_text("remote/shell.sh"), nonce,
+                                         static_cast<double>(silence_limit_.count()) / 5);
+  unsent_ =
+      fmt::format("LC_ALL=C; IFS= read -r -N {} code && eval \"$code\"; exit\n{}", server.size(), server);
+}
+
+RemoteShell::~RemoteShell() = default;
+
+RemoteShell::Ticket RemoteShell::define(std::string_view code) {
+  return request('D', code, {}, {});
+}
+
+RemoteShell::Ticket RemoteShell::send(const Strings& command, std::string_view input) {
+  log::debug("cluster: {}", join(command, " ").substr(0, 160));
+  return request('R', shell_join(command), input, {});
+}
+
+RemoteShell::Ticket RemoteShell::send_streaming(const Strings& command, PartSink sink) {
+  log::debug("cluster: {}", command.at(0));
+  return request('R', shell_join(command), {}, std::move(sink));
+}
+
+RemoteShell::Ticket RemoteShell::request(char kind, std::string_view code, std::string_view input,
+                                         PartSink sink) {
+  open_calls_.push_back({++last_ticket_, std::move(sink)});
+  unsent_ += fmt::format("{} {} {}\n{}", kind, code.size(), input.size(), code);
+  unsent_ += input;
+  if (unsent_.size() > most_buffered_request) flush();
+  return last_ticket_;
+}
+
+void RemoteShell::flush() {
+  std::string_view rest = unsent_;
+  try {
+    while (!rest.empty()) exchange(rest, Milliseconds(200));
+  } catch (...) {
+    // After a signal the shell is still needed, to cancel: no request may be cut short or sent twice.
+    unsent_ = std::string(rest);
+    throw;
+  }
+  unsent_.clear();
+}
+
+Reply RemoteShell::await(Ticket ticket) {
+  for (;;) {
+    if (auto reply = poll(ticket, Milliseconds(1000))) return std::move(*reply);
+  }
+}
+
+std::optional<Reply> RemoteShell::poll(Ticket ticket, Milliseconds wait) {
+  const auto deadline = Clock::now() + wait;
+  flush();
+  for (bool first = true; !replies_.contains(ticket); first = false) {
+    const auto left = std::chrono::ceil<Milliseconds>(deadline - Clock::now());
+    if (!first && left.count() <= 0) return std::nullopt;
+    std::string_view nothing;
+    exchange(nothing, std::clamp(left, Milliseconds(0), Milliseconds(200)));
+  }
+  return std::move(replies_.extract(ticket).mapped());
+}
+
+void RemoteShell::exchange(std::string_view& input, Milliseconds wait) {
+  check_interrupt();
+  if (ended_) {
+    const std::string said(trim(noise_));
+    if (greeted_ || said.empty()) throw LinkError("the connection was closed", "run the command again");
+    if (stream_->exit_status().value_or(255) == 255) throw LinkError("the connection was closed: " + said);
+    throw Error("bash did not start on the other side: " + said,
+                "the account needs an ordinary shell, and bash");
+  }
+  const std::size_t unsent = input.size();
+  const std::size_t held = received_.size();
+  std::string ticks;
+  ended_ = !stream_->exchange(input, received_, ticks, wait);
+  if (!greeted_ && noise_.size() < 2000) noise_ += ticks + received_.substr(held, 2000);
+  if (input.size() != unsent || received_.size() != held || !ticks.empty()) {
+    last_heard_ = Clock::now();
+  } else if (Clock::now() - last_heard_ > silence_limit_) {
+    throw LinkError("the connection has been silent for " + format_duration(silence_limit_),
+                    "run the command again");
+  }
+  parse_received();
+}
+
+void RemoteShell::parse_received() {
+  while (!received_.empty()) {
+    auto marker = received_.find(marker_);
+    if (marker == 0) {
+      const auto end = received_.find('\n', 1);
+      if (end == std::string::npos) return;
+      const std::string line = received_.substr(marker_.size(), end - marker_.size());
+      received_.erase(0, end + 1);
+      handle_marker(line);
+      continue;
+    }
+    // The last bytes may be the start of a marker.
+    if (marker == std::string::npos) marker = received_.size() - std::min(received_.size(), marker_.size());
+    if (marker == 0) return;
+    const std::string piece = received_.substr(0, marker);
+    received_.erase(0, marker);
+    deliver(piece);
+  }
+}
+
+void RemoteShell::deliver(std::string_view piece) {
+  if (!greeted_ || open_calls_.empty()) return;
+  Call& call = open_calls_.front();
+  if (call.sink && call.label != error_label) return call.sink(call.label, piece);
+  std::string& into = call.label == error_label  ? call.reply.err
+                      : call.reply.parts.empty() ? call.reply.out
+                                                 : call.reply.parts.back().second;
+  if (into.size() > most_collected_reply) throw Error("a reply from the cluster is too large");
+  into += piece;
+}
+
+void RemoteShell::handle_marker(const std::string& line) {
+  const auto [kind, argument] = split_once(line, ' ');
+  if (kind == "hello") greeted_ = true;
+  if (kind == "hello" || open_calls_.empty()) return;
+  Call& call = open_calls_.front();
+  if (kind == "end") {
+    call.reply.status = static_cast<int>(parse_integer(argument).value_or(-1));
+    replies_[call.ticket] = std::move(call.reply);
+    open_calls_.pop_front();
+    return;
+  }
+  call.label = kind == "error" ? error_label : argument;
+  if (kind == "part" && !call.sink) call.reply.parts.emplace_back(argument, "");
+  deliver({});
+}
+
+}  // namespace bridge

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "support/text.hpp"
+#include "transfer/connection.hpp"
+
+namespace bridge {
+
+/// What the SSH config and the endpoint together say about a host.
+struct SshSettings {
+  /// The name that the user gave, without user and port.
+  std::string alias;
+  std::string host_name;
+  std::string user;
+  int port = 22;
+  /// The config file in force; empty for the default.
+  fs::path config_file;
+  std::vector<fs::path> identities;
+  bool identities_only = false;
+  std::vector<fs::path> known_hosts_files;
+  /// A setting that only OpenSSH honours; empty if there is none.
+  std::string openssh_feature;
+
+  /// "host" or "[host]:2222", as known_hosts has it.
+  std::string known_hosts_name() const;
+  std::string description() const;
+};
+
+/// Asks `ssh -G`, which knows every directive; libssh reads the config where OpenSSH is not installed.
+SshSettings resolve_ssh_settings(const Endpoint& endpoint);
+
+/// The server closed the connection before the login, as sshd does past `MaxStartups`.
+class LoginDropped : public LinkError {
+public:
+  using LinkError::LinkError;
+};
+
+/// Throws the `LinkError` for a login that got no further than the network.
+[[noreturn]] void throw_unreachable(const SshSettings& settings, const std::string& cause);
+Error key_refused(const SshSettings& settings, const std::string& what_was_offered);
+
+}  // namespace bridge
