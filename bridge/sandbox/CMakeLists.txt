@@ -1,0 +1,1 @@
+bridge_layer(sandbox USES config templates support)
