@@ -1,0 +1,59 @@
+"""Fixtures for every end-to-end test. Each pytest-xdist worker has sandboxes of its own."""
+
+import contextlib
+
+import pytest
+from harness import Bridge, Relay, Sandbox
+
+
+@pytest.fixture(scope="session")
+def session_sandbox():
+    with Sandbox() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def session_accounting_sandbox():
+    with Sandbox(accounting=True) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def sandbox(session_sandbox):
+    """The standard cluster: a100-1..2, titanrtx-1..3, npu-1 and cpu-1, idle and with an empty home."""
+    yield session_sandbox
+    session_sandbox.reset()
+
+
+@pytest.fixture
+def accounting_sandbox(session_accounting_sandbox):
+    """The same with slurmdbd. Point the bridge at it with `runner.use(accounting_sandbox)`."""
+    yield session_accounting_sandbox
+    session_accounting_sandbox.reset()
+
+
+@pytest.fixture
+def make_sandbox():
+    """Starts clusters for one test; takes the arguments of `Sandbox`."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(Sandbox(**settings))
+
+
+@pytest.fixture
+def runner(tmp_path):
+    """The binary in a git repository, with no site."""
+    with contextlib.closing(Bridge(tmp_path)) as machine:
+        yield machine
+
+
+@pytest.fixture
+def bridge(sandbox, runner):
+    """`runner`, with `sandbox` as its site."""
+    return runner.use(sandbox)
+
+
+@pytest.fixture
+def relay(sandbox):
+    """A relay to the sandbox's sshd; `relay.flags(sandbox, tmp_path)` sends the bridge through it."""
+    with Relay(sandbox.port) as link:
+        yield link
