@@ -108,6 +108,12 @@ private:
   void process_packets() {
     static const std::unique_ptr<char[]> unused(new char[receive_window]);
     ssh_channel_read_timeout(channel_.get(), unused.get(), receive_window, 0, 0);
+    if (ssh_channel_is_eof(channel_.get()) == 0) return;
+    // After the end of the output a read no longer looks at the socket, where the exit status may still be.
+    const Handle<ssh_event_struct, ssh_event_free> event(ssh_event_new());
+    if (!event || ssh_event_add_session(event.get(), session_) != SSH_OK) fail();
+    ssh_event_dopoll(event.get(), 0);
+    ssh_event_remove_session(event.get(), session_);
   }
 
   ssh_session session_;
