@@ -108,6 +108,13 @@ void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
   file.commit();
 }
 
+void copy_whole(const fs::path& source, const fs::path& target) {
+  create_folders(target.parent_path());
+  PendingFile file(target);
+  stream_file(source, [&](std::string_view piece) { file.write(piece); });
+  file.commit();
+}
+
 void append_file(const fs::path& path, std::string_view bytes) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file) throw system_error("cannot write " + path.string());

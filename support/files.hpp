@@ -75,6 +75,8 @@ std::string read_file(const fs::path& path, std::uint64_t limit = UINT64_MAX);
 std::string read_text(const fs::path& path, std::uint64_t limit);
 /// Replaces the file atomically, creating its parent folders.
 void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666);
+/// Copies in constant memory, as `write_file` writes.
+void copy_whole(const fs::path& source, const fs::path& target);
 void append_file(const fs::path& path, std::string_view bytes);
 void create_folders(const fs::path& path);
 /// True for a relative path with no ".." part.

@@ -1,0 +1,60 @@
+#include "bridge/cli/result_flags.hpp"
+#include "bridge/results/comparison_output.hpp"
+#include "bridge/results/result_folder.hpp"
+#include "support/json.hpp"
+#include "support/log.hpp"
+
+namespace bridge::cli {
+namespace {
+
+int run_compare(const Arguments& arguments) {
+  using namespace results;
+  const Strings& paths = arguments.operands();
+  const Rules rules = rules_of(arguments);
+  const auto pull_request = pull_request_of(arguments);
+  if (paths.size() == 1 && !fs::is_directory(paths[0])) {
+    throw Error("compare needs two files or folders, or one folder that holds a history",
+                "give BASE and NEW");
+  }
+  const Comparison comparison =
+      paths.size() == 1 ? compare_newest(list_runs(paths[0]), rules)
+                        : compare_paths(paths[0], paths[1], rules,
+                                        arguments.has("paired") ? Design::paired : Design::independent);
+  if (comparison.findings.empty())
+    throw Error("the results hold no benchmark", "check that the benchmarks ran to their end");
+  for (const auto& warning : comparison.warnings) log::warn("{}", warning);
+
+  const std::string title = arguments.value("title").value_or("Benchmarks");
+  const std::string format = arguments.has("json") ? "json" : arguments.value("format").value_or("text");
+  if (format == "json") log::print(dump_json(comparison_json(comparison)) + "\n");
+  if (format == "markdown") log::print(comparison_markdown(comparison, title, comment_limit));
+  if (format == "csv") log::print(comparison_csv(comparison));
+  if (format == "text") log::print(comparison_text(comparison));
+  write_step_summary(comparison, title);
+  if (pull_request) post_comment(*pull_request, comparison, title);
+  return comparison.is_worse() ? 1 : 0;
+}
+
+}  // namespace
+
+Command compare_command() {
+  return {.name = "compare",
+          .section = Section::benchmarks,
+          .summary = "Find real regressions between two sets of results",
+          .operands = "BASE [NEW]",
+          .least_operands = 1,
+          .most_operands = 2,
+          .flags = rule_flags() +
+                   Flags{{"paired", "", "The n-th runs of the two folders ran back to back"},
+                         {"format", "text|markdown|csv|json", "Markdown is the pull-request comment"},
+                         {"title", "TEXT", "The comment's heading; each title has its own comment"}} +
+                   comment_flags() + Flags{json_flag()},
+          .details =
+              "BASE and NEW are files, or folders in which each run counts as one observation. With one "
+              "folder, its "
+              "newest run is judged against the history before it. Exits 1 if a benchmark regressed or began "
+              "to fail.",
+          .run = run_compare};
+}
+
+}  // namespace bridge::cli

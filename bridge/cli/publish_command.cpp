@@ -1,0 +1,85 @@
+#include "bridge/cli/result_flags.hpp"
+#include "bridge/cli/site_flags.hpp"
+#include "bridge/run/provenance.hpp"
+#include "support/json.hpp"
+#include "support/log.hpp"
+#include "support/signals.hpp"
+
+namespace bridge::cli {
+namespace {
+
+/// `--commit`; else `--latest`, where that names one; else the commit of this build or checkout.
+results::Commit commit_to_publish(const Arguments& arguments) {
+  const Provenance here = detect_provenance(".");
+  const std::string latest = arguments.value("latest").value_or("");
+  const bool is_hash =
+      latest.size() >= 7 && latest.find_first_not_of("0123456789abcdef") == std::string::npos;
+  results::Commit commit =
+      results::describe_commit(".", arguments.value("commit").value_or(is_hash ? latest : here.commit), {});
+  const bool is_unknown_word = commit.time == 0 && !arguments.has("commit") && latest.size() != 40;
+  if (is_hash && is_unknown_word) commit = results::describe_commit(".", here.commit, {});
+  commit.repository = here.repository;
+  return commit;
+}
+
+/// A file, or all that a folder shows. What an index beside them says of them goes along.
+void gather_files(const fs::path& path, const std::string& commit, std::vector<results::Publication>& files,
+                  results::Index& known) {
+  if (!fs::exists(path)) throw Error("there is no file " + path.string(), "check the path");
+  const bool is_folder = fs::is_directory(path);
+  const fs::path folder = is_folder ? path : path.parent_path();
+  const auto index = results::Index::load(folder / results::index_file_name);
+  for (const auto& [id, described] : index.commits()) known.add(described);
+  for (const auto& name : is_folder ? results::visible_files(path) : Strings{path.filename()}) {
+    const results::IndexEntry* entry = index.find_file(name);
+    if (is_folder && entry == nullptr && !index.commits().empty()) continue;
+    files.push_back({folder / name, entry != nullptr
+                                        ? *entry
+                                        : results::IndexEntry{.commit = commit, .measured_at = unix_now()}});
+    files.back().entry.file = name;
+    files.back().entry.series.clear();
+    if (entry != nullptr && is_folder) files.back().entry.series = entry->series;
+  }
+}
+
+int run_publish(const Arguments& arguments) {
+  const auto to = arguments.value("to");
+  if (!to) throw Error("publish needs --to", "give --to USER@HOST:DIR");
+  results::Publisher publisher(publish_options(arguments, *to, results_credentials(arguments, {}, true)));
+  const results::Commit commit = commit_to_publish(arguments);
+  results::Index known;
+  known.add(commit);
+  std::vector<results::Publication> files;
+  for (const auto& path : arguments.operands()) gather_files(path, commit.id, files, known);
+  if (files.empty())
+    throw Error("there is no file to publish", "check that the benchmark wrote its results there");
+
+  catch_interrupts();
+  const Strings names = publish_files(arguments, publisher, std::move(files), known);
+  if (arguments.has("json"))
+    log::print(dump_json({{"to", publisher.destination().description()}, {"published", names}}) + "\n");
+  return 0;
+}
+
+}  // namespace
+
+Command publish_command() {
+  return {.name = "publish",
+          .section = Section::benchmarks,
+          .summary = "Put files on a results server, by sftp, scp or rsync",
+          .operands = "FILE...",
+          .least_operands = 1,
+          .most_operands = SIZE_MAX,
+          .flags = Flags{{"to", "[USER@]HOST:DIR", "Or ssh://USER@HOST:PORT/DIR, or a local folder"},
+                         {"commit", "REF", "The commit that was measured (default: this build's)"}} +
+                   publish_flags() + credential_flags() + Flags{json_flag()},
+          .details =
+              "Each file appears whole or not at all, and is readable by a web server. The results server "
+              "may have "
+              "its own SLURM_BRIDGE_RESULTS_SSH_KEY and SLURM_BRIDGE_RESULTS_KNOWN_HOSTS. If it cannot be "
+              "reached, the "
+              "files are kept and go with the next run that publishes there.",
+          .run = run_publish};
+}
+
+}  // namespace bridge::cli

@@ -1,0 +1,91 @@
+#include "bridge/cli/result_flags.hpp"
+
+#include "bridge/cli/site_flags.hpp"
+#include "support/log.hpp"
+
+namespace bridge::cli {
+
+Flags rule_flags() {
+  return {{"threshold", "PERCENT", "The least change that counts (default 5%)"},
+          {"higher-is-better", "PATTERN", "For benchmarks of this name, in which * is any text (repeatable)"},
+          {"lower-is-better", "PATTERN", "The opposite (repeatable)"},
+          {"counters", "", "Also judge side figures, such as peak memory and user counters"}};
+}
+
+results::Rules rules_of(const Arguments& arguments, results::Rules rules) {
+  if (const auto threshold = arguments.value("threshold"))
+    rules.rules.push_back({.threshold = results::parse_threshold(*threshold)});
+  for (const auto& [name, pattern] : arguments.words().options) {
+    if (name == "higher-is-better")
+      rules.rules.push_back({.pattern = *pattern, .better = results::Better::higher});
+    if (name == "lower-is-better")
+      rules.rules.push_back({.pattern = *pattern, .better = results::Better::lower});
+  }
+  rules.counters = rules.counters || arguments.has("counters");
+  return rules;
+}
+
+Flags comment_flags() {
+  return {
+      {"comment", "", "Keep the comparison in one comment on this build's pull request; needs GITHUB_TOKEN"},
+      {"pull-request", "N", "Comment on this pull request"}};
+}
+
+std::optional<results::PullRequest> pull_request_of(const Arguments& arguments) {
+  if (!arguments.has("comment") && !arguments.has("pull-request")) return std::nullopt;
+  auto pull_request = results::find_pull_request(arguments.integer("pull-request", 1, INT32_MAX));
+  if (!pull_request) log::info("no comment: this build is not for a pull request");
+  return pull_request;
+}
+
+Flags publish_flags() {
+  return {
+      {"via", "sftp|scp|rsync", "How to reach the results server (default: whichever it allows)"},
+      {"gzip", "", "Publish each file compressed, as NAME.gz"},
+      {"latest", "TEXT", "Also publish under the name with TEXT, such as the commit, replaced by 'latest'"}};
+}
+
+Endpoint results_credentials(const Arguments& arguments, const Endpoint& own, bool flags_are_for_server) {
+  Endpoint endpoint;
+  apply_credential_variables(endpoint, "SLURM_BRIDGE_");
+  apply_credential_flags(endpoint, arguments);
+  if (!own.ssh_config.empty()) endpoint.ssh_config = own.ssh_config;
+  if (!own.identity.empty())
+    std::tie(endpoint.identity, endpoint.key_text) = std::pair(own.identity, std::nullopt);
+  if (!own.known_hosts.empty())
+    std::tie(endpoint.known_hosts, endpoint.known_hosts_text) = std::pair(own.known_hosts, std::nullopt);
+  apply_credential_variables(endpoint, "SLURM_BRIDGE_RESULTS_");
+  if (flags_are_for_server) apply_credential_flags(endpoint, arguments);
+  // A runner on the login node still reaches its results server over SSH.
+  if (endpoint.transport == Transport::local) endpoint.transport = Transport::automatic;
+  return endpoint;
+}
+
+results::PublishOptions publish_options(const Arguments& arguments, const std::string& to,
+                                        Endpoint credentials) {
+  if (arguments.value("latest") == "")
+    throw Error("--latest is empty", "give the part of the names to replace, such as the commit");
+  return {Destination::parse(to), std::move(credentials),
+          parse_protocol(arguments.value("via").value_or("")).value_or(Protocol::automatic),
+          arguments.has("gzip")};
+}
+
+Strings publish_files(const Arguments& arguments, results::Publisher& publisher,
+                      std::vector<results::Publication> files, const results::Index& known) {
+  if (const auto part = arguments.value("latest")) {
+    for (auto& [source, entry] : files) {
+      if (contains(entry.file, *part)) {
+        entry.series = replace_all(entry.file, *part, "latest");
+      } else if (!entry.file.empty()) {
+        log::warn("{} gets no 'latest' twin: its name does not hold '{}'", entry.file, *part);
+      }
+    }
+  }
+  if (!files.empty()) publisher.enqueue(files, known);
+  Strings names = publisher.flush();
+  log::info("published {} file{} to {}", names.size(), names.size() == 1 ? "" : "s",
+            publisher.destination().description());
+  return names;
+}
+
+}  // namespace bridge::cli

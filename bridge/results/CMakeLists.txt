@@ -1,0 +1,14 @@
+find_package(Boost REQUIRED CONFIG)
+find_package(CURL REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(ZLIB REQUIRED)
+bridge_layer(results USES support templates transfer
+             LIBRARIES Boost::headers pugixml::pugixml ZLIB::ZLIB ${CMAKE_DL_LIBS})
+# Only libcurl's headers: the library is loaded on first use.
+target_include_directories(bridge_results SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+
+find_file(CHART_JS NAMES chart.umd.min.js chart.umd.js chart.min.js REQUIRED NO_CMAKE_FIND_ROOT_PATH
+          PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist
+          DOC "Chart.js 3 or 4 as one script, for the dashboard")
+set_source_files_properties(chart_library.cpp PROPERTIES OBJECT_DEPENDS ${CHART_JS}
+                            COMPILE_DEFINITIONS CHART_JS="${CHART_JS}" SKIP_UNITY_BUILD_INCLUSION ON)

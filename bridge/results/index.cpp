@@ -1,0 +1,243 @@
+#include "bridge/results/index.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "support/error.hpp"
+#include "support/json.hpp"
+#include "support/process.hpp"
+
+namespace bridge::results {
+namespace {
+
+constexpr int index_format_version = 1;
+constexpr std::size_t ancestor_digits = 12;
+
+std::string key_of(const IndexEntry& entry) {
+  return entry.file.empty() ? "/" + entry.suite + "/" + entry.system + "/" + entry.commit
+                            : without_gz(entry.file);
+}
+
+/// Calls `visit` with the name and the place of each field.
+template <typename Entry, typename Visit>
+void for_each_field(Entry& entry, const Visit& visit) {
+  visit("file", entry.file);
+  visit("series", entry.series);
+  visit("commit", entry.commit);
+  visit("suite", entry.suite);
+  visit("system", entry.system);
+  visit("cell", entry.cell);
+  visit("run_id", entry.run_id);
+  visit("job_id", entry.job_id);
+  visit("node", entry.node);
+  visit("gpu", entry.gpu);
+  visit("driver", entry.driver);
+  visit("slurm_options", entry.slurm_options);
+  visit("measured_at", entry.measured_at);
+  visit("failure", entry.failure);
+}
+
+/// A commit's time, raised to that of its ancestors, and how many of them forced that.
+using Rank = std::pair<UnixTime, std::size_t>;
+
+std::map<std::string, Rank> rank_commits(const std::map<std::string, Commit>& commits) {
+  std::map<std::string, Rank> ranks;
+  std::set<std::string> opened;
+  const auto by_prefix = [&](const std::string& prefix) {
+    const auto found = commits.lower_bound(prefix);
+    return found != commits.end() && found->first.starts_with(prefix) ? &found->second : nullptr;
+  };
+  std::vector<const Commit*> stack;
+  for (const auto& [id, commit] : commits) stack.push_back(&commit);
+  while (!stack.empty()) {
+    const Commit* commit = stack.back();
+    const bool first_visit = opened.insert(commit->id).second;
+    Rank rank{commit->time, 0};
+    for (const auto& prefix : commit->ancestors) {
+      const Commit* ancestor = by_prefix(prefix);
+      if (ancestor == nullptr) continue;
+      if (!opened.contains(ancestor->id)) stack.push_back(ancestor);
+      if (const auto known = ranks.find(ancestor->id); known != ranks.end())
+        rank = std::max(rank, {known->second.first, known->second.second + 1});
+    }
+    if (first_visit) continue;
+    ranks.try_emplace(commit->id, rank);
+    stack.pop_back();
+  }
+  return ranks;
+}
+
+}  // namespace
+
+std::string without_gz(const std::string& name) {
+  return name.ends_with(".gz") ? name.substr(0, name.size() - 3) : name;
+}
+
+Strings visible_files(const fs::path& folder) {
+  Strings names;
+  for (auto item = fs::recursive_directory_iterator(folder); item != fs::recursive_directory_iterator();
+       ++item) {
+    const std::string name = item->path().filename();
+    if (name.starts_with('.')) {
+      item.disable_recursion_pending();
+    } else if (item->is_regular_file() && name != index_file_name) {
+      names.push_back(item->path().lexically_relative(folder));
+    }
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+Index Index::load(const fs::path& file, std::string origin) {
+  Index index;
+  if (origin.empty()) origin = file;
+  if (!fs::exists(file)) return index;
+  try {
+    const Json document = Json::parse(read_text(file, 256 << 20));
+    if (document.at("format_version").get<int>() > index_format_version) {
+      throw Error(origin + " was written by a newer slurm-bridge", "upgrade this one");
+    }
+    for (const auto& commit : document.at("commits")) {
+      index.add(Commit{commit.at("id"), commit.value("time", UnixTime{0}), commit.value("subject", ""),
+                       commit.value("repository", ""), commit.value("ancestors", Strings())});
+    }
+    for (const auto& result : document.at("results")) {
+      IndexEntry entry;
+      for_each_field(entry, [&](const char* name, auto& field) {
+        if (result.contains(name)) result[name].get_to(field);
+      });
+      for (const auto& path : {entry.file, entry.series}) {
+        if (path.empty() || stays_inside(path)) continue;
+        throw Error(origin + " names '" + path + "', which is outside its folder", "remove that entry");
+      }
+      index.add(std::move(entry));
+    }
+  } catch (const Json::exception& error) {
+    throw Error(origin + " is damaged: " + error.what(), "restore it, or move it away to start a new index");
+  }
+  return index;
+}
+
+void Index::save(const fs::path& file) const {
+  Strings commits;
+  Strings results;
+  std::set<std::string> listed;
+  for (const auto& entry : ordered()) {
+    Json result;
+    for_each_field(entry, [&](const char* name, const auto& field) {
+      if (field != std::decay_t<decltype(field)>()) result[name] = field;
+    });
+    results.push_back(dump_json(result, -1));
+    const Commit* commit = find_commit(entry.commit);
+    if (commit == nullptr || !listed.insert(commit->id).second) continue;
+    commits.push_back(dump_json({{"id", commit->id},
+                                 {"time", commit->time},
+                                 {"subject", commit->subject},
+                                 {"repository", commit->repository},
+                                 {"ancestors", commit->ancestors}},
+                                -1));
+  }
+  write_file(file, "{\"format_version\": " + std::to_string(index_format_version) + ",\n\"commits\": [\n" +
+                       join(commits, ",\n") + "\n],\n\"results\": [\n" + join(results, ",\n") + "\n]}\n");
+}
+
+void Index::add(IndexEntry entry) {
+  // A rerun's result takes the place of the note that its cell left none.
+  const auto note =
+      entries_.find(key_of({.commit = entry.commit, .suite = entry.suite, .system = entry.system}));
+  if (note != entries_.end() && note->second.measured_at <= entry.measured_at) entries_.erase(note);
+  IndexEntry& place = entries_[key_of(entry)];
+  if (entry.measured_at >= place.measured_at) place = std::move(entry);
+}
+
+void Index::add(Commit commit) {
+  if (commit.id.empty()) return;
+  Commit& known = commits_.try_emplace(commit.id, commit).first->second;
+  if (known.time == 0) std::tie(known.time, known.subject) = std::pair(commit.time, commit.subject);
+  for (auto& ancestor : commit.ancestors) {
+    if (!contains_item(known.ancestors, ancestor)) known.ancestors.push_back(std::move(ancestor));
+  }
+}
+
+void Index::merge(const Index& other) {
+  for (const auto& [id, commit] : other.commits_) add(commit);
+  for (const auto& [key, entry] : other.entries_) add(entry);
+}
+
+bool Index::covers(const IndexEntry& entry) const {
+  if (const IndexEntry* known = find(entry)) return known->measured_at >= entry.measured_at;
+  return entry.file.empty() && std::ranges::any_of(entries_, [&](const auto& item) {
+           const IndexEntry& rerun = item.second;
+           return std::tie(rerun.suite, rerun.system, rerun.commit) ==
+                      std::tie(entry.suite, entry.system, entry.commit) &&
+                  rerun.measured_at >= entry.measured_at;
+         });
+}
+
+void Index::remove(const IndexEntry& entry) {
+  entries_.erase(key_of(entry));
+}
+
+const IndexEntry* Index::find(const IndexEntry& entry) const {
+  const auto found = entries_.find(key_of(entry));
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+const Commit* Index::find_commit(const std::string& id) const {
+  const auto found = commits_.find(id);
+  return found == commits_.end() ? nullptr : &found->second;
+}
+
+std::vector<IndexEntry> Index::ordered() const {
+  std::map<std::string, UnixTime> first_measured;
+  for (const auto& [key, entry] : entries_) {
+    UnixTime& first = first_measured.try_emplace(entry.commit, entry.measured_at).first->second;
+    first = std::min(first, entry.measured_at);
+  }
+  auto dated = commits_;
+  for (const auto& [id, first] : first_measured) {
+    Commit& commit = dated.try_emplace(id, Commit{.id = id}).first->second;
+    if (commit.time == 0) commit.time = first;
+  }
+  const auto ranks = rank_commits(dated);
+
+  std::multimap<std::tuple<Rank, UnixTime, std::string, UnixTime>, const IndexEntry*> sorted;
+  for (const auto& [key, entry] : entries_) {
+    const Rank rank = entry.commit.empty() ? Rank{entry.measured_at, 0} : ranks.at(entry.commit);
+    sorted.emplace(std::tuple(rank, first_measured[entry.commit], entry.commit, entry.measured_at), &entry);
+  }
+  std::vector<IndexEntry> entries;
+  for (const auto& [rank, entry] : sorted) entries.push_back(*entry);
+  return entries;
+}
+
+Commit describe_commit(const fs::path& folder, const std::string& id, const Index& index) {
+  constexpr std::size_t near_ancestors = 16;
+  Commit commit{.id = id};
+  if (id.empty() || id[0] == '-' || !find_program("git")) return commit;
+  const Output shown = run_process(
+      {"git", "-C", folder, "log", "-1", "--no-show-signature", "--format=%H%n%ct%n%s", id, "--"});
+  const Strings lines = split(shown.out, '\n');
+  if (!shown.ok() || lines.size() < 3) return commit;
+  commit = {lines[0], parse_integer(lines[1]).value_or(0), lines[2]};
+
+  // A shallow clone hides the parents from all but the raw object.
+  for (const auto& line :
+       split_lines(run_process({"git", "-C", folder, "cat-file", "commit", commit.id}).out)) {
+    if (line.empty()) break;
+    if (line.starts_with("parent ")) commit.ancestors.push_back(line.substr(7, ancestor_digits));
+  }
+  const Output listed = run_process(
+      {"git", "-C", folder, "rev-list", "--date-order", "--skip=1", "-n", "20000", commit.id, "--"});
+  for (const auto& ancestor : split_lines(listed.out)) {
+    const std::string prefix = ancestor.substr(0, ancestor_digits);
+    const bool is_near = commit.ancestors.size() < near_ancestors;
+    const bool is_indexed = index.find_commit(ancestor) != nullptr;
+    if ((is_near || is_indexed) && !contains_item(commit.ancestors, prefix))
+      commit.ancestors.push_back(prefix);
+    if (is_indexed) break;
+  }
+  return commit;
+}
+
+}  // namespace bridge::results

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+
+#include "support/environment.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace bridge::results {
+
+inline constexpr const char* index_file_name = "slurm-bridge-index.json";
+
+struct Commit {
+  std::string id;
+  UnixTime time = 0;
+  std::string subject;
+  /// "github.com/org/repo".
+  std::string repository;
+  /// The beginnings of the ids of some ancestors: enough to order commits without git.
+  Strings ancestors;
+};
+
+/// One result file and where it comes from.
+struct IndexEntry {
+  /// Relative to the index. Empty for a job that failed and left nothing.
+  std::string file;
+  /// The name of its "latest" twin, which also ties it to the same file of other commits.
+  std::string series;
+  std::string commit;
+  std::string suite;
+  /// The matrix cell in words, and by key.
+  std::string system;
+  Variables cell;
+  /// The entries of one job share these two.
+  std::string run_id;
+  std::string job_id;
+  std::string node;
+  std::string gpu;
+  std::string driver;
+  Strings slurm_options;
+  UnixTime measured_at = 0;
+  /// Why the job failed; empty if it did not.
+  std::string failure;
+};
+
+/// The provenance and order of the results in a folder.
+class Index {
+public:
+  /// An empty index where there is no file. One of a newer format is refused.
+  /// `origin` names a copy's original in messages.
+  static Index load(const fs::path& file, std::string origin = {});
+  void save(const fs::path& file) const;
+
+  /// Replaces the entry for the same file, gzipped or not, unless that one is newer.
+  void add(IndexEntry entry);
+  void add(Commit commit);
+  void merge(const Index& other);
+  void remove(const IndexEntry& entry);
+  /// Whether this has the entry, or a newer one in its place.
+  bool covers(const IndexEntry& entry) const;
+  /// The entry for the same file, gzipped or not.
+  const IndexEntry* find(const IndexEntry& entry) const;
+  const IndexEntry* find_file(const std::string& file) const { return find({.file = file}); }
+  const Commit* find_commit(const std::string& id) const;
+  const std::map<std::string, Commit>& commits() const { return commits_; }
+
+  /// Oldest first: by ancestry, else by commit time, and within a commit by the time of measurement.
+  std::vector<IndexEntry> ordered() const;
+
+private:
+  std::map<std::string, IndexEntry> entries_;
+  std::map<std::string, Commit> commits_;
+};
+
+/// What git in `folder` knows of a commit, with the nearest ancestor that `index` has. Without git's help,
+/// the id alone.
+Commit describe_commit(const fs::path& folder, const std::string& id, const Index& index);
+/// The files below a folder, relative to it, less hidden ones and the index.
+Strings visible_files(const fs::path& folder);
+std::string without_gz(const std::string& name);
+
+}  // namespace bridge::results

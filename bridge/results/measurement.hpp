@@ -1,0 +1,49 @@
+#pragma once
+
+#include "support/files.hpp"
+#include "support/text.hpp"
+
+namespace bridge::results {
+
+using Samples = std::vector<double>;
+
+enum class Better { lower, higher, unknown };
+
+/// What a file tells of samples that it does not list.
+struct Summary {
+  double mean = 0;
+  std::optional<double> median;
+  std::optional<double> deviation;
+  /// 0 if the file does not say.
+  std::size_t count = 0;
+};
+
+/// One benchmark in one run.
+struct Measurement {
+  std::string name;
+  std::string unit;
+  Better better = Better::lower;
+  Samples samples;
+  /// Stands in where `samples` is empty.
+  Summary summary;
+  std::optional<std::string> failure;
+  /// A figure beside the benchmark's own, such as its peak memory. These count only on request.
+  bool is_counter = false;
+
+  /// The median, or the mean where the file has only that.
+  double centre() const;
+  /// Changes the unit. False, with nothing changed, if the two measure different things.
+  bool convert_to(const std::string& other_unit);
+};
+
+struct ResultFile {
+  std::vector<Measurement> measurements;
+  /// The processor or device, where the file names one.
+  std::string hardware;
+};
+
+/// Tells the format from the content, gzipped or not. An error names the file.
+ResultFile read_result_file(const fs::path& path);
+ResultFile parse_results(std::string_view bytes);
+
+}  // namespace bridge::results

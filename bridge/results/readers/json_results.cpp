@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <cmath>
+
+#include "bridge/results/readers/numbers.hpp"
+#include "bridge/results/readers/readers.hpp"
+#include "support/json.hpp"
+
+namespace bridge::results {
+namespace {
+
+/// Google Benchmark and Python write NaN and Infinity, which JSON lacks; they become null.
+std::string make_strict(std::string_view text) {
+  constexpr int deepest = 100;
+  std::string strict;
+  std::size_t copied = 0;
+  int depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    } else if (letter == '[' || letter == '{') {
+      if (++depth > deepest) throw unknown_format();
+    } else if (letter == ']' || letter == '}') {
+      --depth;
+    } else if (letter == 'N' || letter == 'I' || letter == '-') {
+      for (const std::string_view word : {"NaN", "-NaN", "Infinity", "-Infinity"}) {
+        if (!text.substr(at).starts_with(word)) continue;
+        strict.append(text.substr(copied, at - copied)).append("null");
+        copied = at + word.size();
+        at = copied - 1;
+        break;
+      }
+    }
+  }
+  return strict.append(text.substr(copied));
+}
+
+std::optional<double> optional_number(const Json& object, const char* key) {
+  const auto field = object.find(key);
+  return field != object.end() && field->is_number() ? std::optional(field->get<double>()) : std::nullopt;
+}
+
+ResultFile read_futhark(const Json& document) {
+  Collector all;
+  for (const auto& [program, entry] : document.items()) {
+    for (const auto& [dataset, outcome] : entry.at("datasets").items()) {
+      const std::string name = program + " " + dataset;
+      Measurement& measurement = all.at(name, "us");
+      if (outcome.is_string()) {
+        measurement.failure = outcome.get<std::string>();
+        continue;
+      }
+      measurement.samples = outcome.at("runtimes").get<Samples>();
+      if (measurement.samples.empty()) measurement.failure = "it has no runtimes";
+      if (!outcome.contains("bytes")) continue;
+      for (const auto& [space, peak] : outcome["bytes"].items()) {
+        Measurement& memory = all.at(name + " [" + space + " memory]", "B");
+        memory.samples = {peak.get<double>()};
+        memory.is_counter = true;
+      }
+    }
+  }
+  return all.finish();
+}
+
+ResultFile read_hyperfine(const Json& document) {
+  Collector all;
+  for (const auto& result : document.at("results")) {
+    Measurement& measurement = all.at(all.unused_name(result.at("command")), "s");
+    measurement.samples = result.value("times", Samples());
+    measurement.summary = {result.at("mean"), optional_number(result, "median"),
+                           optional_number(result, "stddev")};
+    for (const auto& code : result.value("exit_codes", Json::array())) {
+      if (code != 0) measurement.failure = code.is_null() ? "it was killed" : "it exited with " + code.dump();
+    }
+  }
+  return all.finish();
+}
+
+ResultFile read_pytest(const Json& document) {
+  Collector all;
+  for (const auto& benchmark : document.at("benchmarks")) {
+    Measurement& measurement = all.at(all.unused_name(benchmark.at("fullname")), "s");
+    const Json& stats = benchmark.at("stats");
+    measurement.samples = stats.value("data", Samples());
+    measurement.summary = {stats.at("mean"), optional_number(stats, "median"), std::nullopt,
+                           stats.at("rounds")};
+    if (measurement.summary.count > 1) measurement.summary.deviation = optional_number(stats, "stddev");
+  }
+  const Json processor = document.at("machine_info").value("cpu", Json::object());
+  return all.finish(processor.value("brand_raw", processor.value("brand", "")));
+}
+
+const Json* field_in_any_case(const Json& object, const std::string& key) {
+  if (!object.is_object()) return nullptr;
+  if (const auto exact = object.find(key); exact != object.end()) return &*exact;
+  for (auto field = object.begin(); field != object.end(); ++field) {
+    if (to_lower(trim(field.key())) == key) return &*field;
+  }
+  return nullptr;
+}
+
+ResultFile read_list(const Json& list) {
+  Collector all;
+  std::size_t position = 0;
+  for (const auto& item : list) {
+    const Json* name = field_in_any_case(item, "name");
+    const Json* unit = field_in_any_case(item, "unit");
+    const Json* value = field_in_any_case(item, "value");
+    const auto fault = [&](const std::string& problem) {
+      return Error("item " + std::to_string(position) + " " + problem,
+                   R"(write each as {"name": "start-up", "unit": "ms", "value": 12.5})");
+    };
+    ++position;
+    if (name == nullptr || !name->is_string()) throw fault("has no name");
+    if (unit == nullptr || !unit->is_string()) throw fault("has no unit");
+    if (value == nullptr) throw fault("has no value");
+    const std::optional<double> number = value->is_number()   ? value->get<double>()
+                                         : value->is_null()   ? NAN
+                                         : value->is_string() ? parse_number(value->get<std::string>())
+                                                              : std::nullopt;
+    if (!number) throw fault("has a value that is not a number");
+    all.add_sample(std::string(trim(name->get_ref<const std::string&>())), *unit, *number);
+  }
+  return all.finish();
+}
+
+ResultFile read_document(const Json& document) {
+  if (document.is_array()) return read_list(document);
+  if (document.contains("benchmarks")) {
+    if (document.contains("context")) return read_google_benchmark(document);
+    if (document.contains("machine_info")) return read_pytest(document);
+    if (document.contains("commit")) return read_iree(document);
+  }
+  if (document.contains("results") && document["results"].is_array()) return read_hyperfine(document);
+  const auto has_datasets = [](const Json& entry) { return entry.contains("datasets"); };
+  if (!document.empty() && std::all_of(document.begin(), document.end(), has_datasets))
+    return read_futhark(document);
+  throw unknown_format();
+}
+
+}  // namespace
+
+ResultFile read_json_results(const std::string& text) {
+  const auto cause = [](const Json::exception& error) {
+    return split_once(error.what(), ' ').second.substr(0, 200);
+  };
+  try {
+    return read_document(Json::parse(make_strict(text)));
+  } catch (const Json::parse_error& error) {
+    throw Error("its JSON is truncated or damaged: " + cause(error),
+                "check that the benchmark ran to its end");
+  } catch (const Json::exception& error) {
+    throw Error("it does not hold what its format should: " + cause(error), unknown_format().hint());
+  }
+}
+
+}  // namespace bridge::results

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "bridge/results/measurement.hpp"
+
+namespace bridge::results {
+
+/// What counts as a change, for the benchmarks whose name fits `pattern`, in which `*` stands for any text.
+struct Rule {
+  std::string pattern = "*";
+  /// As a fraction.
+  std::optional<double> threshold;
+  std::optional<Better> better;
+};
+
+struct Rules {
+  /// Later ones win.
+  std::vector<Rule> rules;
+  /// Whether `Measurement::is_counter` figures count.
+  bool counters = false;
+
+  double threshold_for(std::string_view name) const;
+  Better direction_for(std::string_view name, Better natural) const;
+};
+
+/// "5%" or "5", as 0.05.
+double parse_threshold(std::string_view text);
+
+}  // namespace bridge::results

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "bridge/results/measurement.hpp"
+
+namespace bridge::results {
+
+/// One spelling for a known unit ("seconds" is "s", "µs" is "us"); any other stays as it is.
+std::string normalize_unit(std::string_view unit);
+/// What a value in `from` is multiplied by to be in `to`; nothing if they measure different things.
+std::optional<double> conversion_factor(std::string_view from, std::string_view to);
+/// Higher for a rate, and for a percentage unless `name` speaks of a cost; else lower.
+Better natural_direction(std::string_view unit, std::string_view name);
+/// Four digits, and a time in the unit that suits it: "61.84 ms".
+std::string format_quantity(double value, const std::string& unit);
+
+}  // namespace bridge::results

@@ -1,0 +1,133 @@
+#include "support/table.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <clocale>
+#include <cwchar>
+#include <numeric>
+
+namespace bridge {
+namespace {
+
+struct Glyph {
+  std::size_t bytes;
+  std::size_t cells;
+};
+
+Glyph first_glyph(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return {1, 1};
+  const std::size_t bytes = std::min<std::size_t>(text.size(), lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2);
+  unsigned code = lead & (0xFFU >> (bytes + 1));
+  for (std::size_t i = 1; i < bytes; ++i) code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3FU);
+
+  // Under cron the locale is "C", which knows no widths.
+  static const locale_t unicode = [] {
+    const locale_t plain = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    return plain != nullptr ? plain : ::newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
+  }();
+  const locale_t previous = ::uselocale(unicode);
+  const int cells = ::wcwidth(static_cast<wchar_t>(code));
+  ::uselocale(previous);
+  return {bytes, cells < 0 ? 1 : static_cast<std::size_t>(cells)};
+}
+
+bool looks_like_formula(std::string_view cell) {
+  const std::string_view text = trim(cell);
+  if (text.empty() || !contains("=+-@", text.substr(0, 1))) return false;
+  const bool negative_number = text[0] == '-' && text.find_first_not_of("0123456789.e-") == text.npos;
+  return !negative_number;
+}
+
+}  // namespace
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) {
+    const Glyph glyph = first_glyph(text);
+    width += glyph.cells;
+    text.remove_prefix(glyph.bytes);
+  }
+  return width;
+}
+
+std::string clip_to_width(std::string_view text, std::size_t width) {
+  if (display_width(text) <= width) return std::string(text);
+  if (width == 0) return {};
+  std::size_t bytes = 0;
+  for (std::size_t used = 0;;) {
+    const Glyph glyph = first_glyph(text.substr(bytes));
+    used += glyph.cells;
+    if (used >= width) return std::string(text.substr(0, bytes)) + "…";
+    bytes += glyph.bytes;
+  }
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+std::string csv_line(const Strings& cells) {
+  Strings fields;
+  for (const auto& cell : cells) {
+    std::string text = (looks_like_formula(cell) ? "'" : "") + printable(cell);
+    if (text.find_first_of("\",;") != std::string::npos) text = '"' + replace_all(text, "\"", "\"\"") + '"';
+    fields.push_back(std::move(text));
+  }
+  return join(fields, ",") + "\n";
+}
+
+TextTable::TextTable(std::vector<Column> columns) : columns_(std::move(columns)), widths_(columns_.size()) {
+  Strings titles;
+  for (const auto& column : columns_) titles.push_back(column.title);
+  add(std::move(titles));
+}
+
+void TextTable::add(Strings cells) {
+  cells.resize(columns_.size());
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    cells[i] = printable(cells[i]);
+    widths_[i] = std::max(widths_[i], display_width(cells[i]));
+  }
+  rows_.push_back(std::move(cells));
+}
+
+Strings TextTable::lines(std::size_t width) const {
+  constexpr std::size_t gap = 2;
+  constexpr std::size_t narrowest = 6;
+  auto widths = widths_;
+  std::size_t total = std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
+  for (; width > 0 && total > width; --total) {
+    std::size_t* widest = nullptr;
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      if (columns_[i].fit == Fit::shrink && widths[i] > (widest != nullptr ? *widest : narrowest))
+        widest = &widths[i];
+    }
+    if (widest == nullptr) break;
+    --*widest;
+  }
+
+  Strings lines;
+  lines.reserve(rows_.size());
+  for (const auto& row : rows_) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = widths[i] < widths_[i] ? clip_to_width(row[i], widths[i]) : row[i];
+      const std::size_t padding = widths[i] - display_width(cell);
+      const bool right = columns_[i].fit == Fit::right;
+      line.append(right ? padding : 0, ' ').append(cell).append((right ? 0 : padding) + gap, ' ');
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    lines.push_back(width > 0 ? clip_to_width(line, width) : std::move(line));
+  }
+  return lines;
+}
+
+std::string TextTable::render(std::size_t width) const {
+  return join(lines(width), "\n") + "\n";
+}
+
+}  // namespace bridge

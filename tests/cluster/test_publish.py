@@ -1,0 +1,190 @@
+"""`publish` against a real sshd, with real sftp, scp, rsync and rrsync behind it."""
+
+import gzip
+import json
+import os
+import stat
+import subprocess
+
+import pytest
+from harness import Relay, wait_until
+
+PROTOCOLS = ["sftp", "scp", "rsync"]
+INDEX = "slurm-bridge-index.json"
+
+
+def publish(runner, sandbox, *arguments, folder="www", **options):
+    return runner.run("publish", *arguments, "--to", f"login:{folder}", "--ssh-config", sandbox.ssh_config, **options)
+
+
+def listed(folder):
+    return [result["file"] for result in json.loads((folder / INDEX).read_text())["results"]]
+
+
+def restricted_key(runner, sandbox, command):
+    """Variables for a new key that may only run `command`."""
+    key = runner.folder / "results_key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    sandbox.write(".ssh/authorized_keys", f'restrict,command="{command}" {key.with_suffix(".pub").read_text()}')
+    return {
+        "SLURM_BRIDGE_RESULTS_SSH_KEY": key.read_text(),
+        "SLURM_BRIDGE_RESULTS_KNOWN_HOSTS": sandbox.known_hosts.read_text(),
+    }
+
+
+def address(sandbox, path):
+    return f"ssh://ci@127.0.0.1:{sandbox.port}/{path}"
+
+
+@pytest.mark.parametrize("transport", ["libssh", "openssh"])
+@pytest.mark.parametrize("via", PROTOCOLS)
+def test_files_and_twins_arrive_readable_in_missing_folders_over_one_login(runner, sandbox, via, transport):
+    sandbox.write(".bashrc", "umask 077\n")
+    sha, content = runner.commit(), os.urandom(3_000_000)
+    runner.write(f"a $(b) '{sha}.json", content, mode=0o600)
+    folder, logins = "w w/it's $HOME;/*!", sandbox.logins()
+    flags = ["--via", via, "--gzip", "--latest", sha, "--transport", transport]
+    publish(runner, sandbox, f"a $(b) '{sha}.json", *flags, folder=folder)
+
+    target = sandbox.home / folder
+    names = [f"a $(b) '{sha}.json.gz", "a $(b) 'latest.json.gz"]
+    assert sorted(os.listdir(target)) == sorted([*names, INDEX])
+    assert all(gzip.decompress((target / name).read_bytes()) == content for name in names)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in target.iterdir()} == {0o644}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (target, target.parent, target.parent.parent)} == {0o755}
+    assert sandbox.logins() == logins + 1
+
+
+@pytest.mark.parametrize("via", PROTOCOLS)
+def test_latest_stays_the_newer_commit_and_folders_keep_their_mode(runner, sandbox, via):
+    older, newer = runner.commit(), runner.commit()
+    sandbox.write("www/other", "").parent.chmod(0o2770)
+    for sha in (newer, older):
+        publish(runner, sandbox, runner.write(f"r-{sha}.json", sha), "--latest", sha, "--via", via)
+    assert (sandbox.home / "www/r-latest.json").read_text() == newer
+    assert listed(sandbox.home / "www") == [f"r-{older}.json", f"r-{newer}.json"]
+    assert stat.S_IMODE((sandbox.home / "www").stat().st_mode) == 0o2770
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("internal-sftp", "~/www/a/b"),
+        ("rrsync www", "a/b"),
+        ("case $SSH_ORIGINAL_COMMAND in scp*) exec $SSH_ORIGINAL_COMMAND;; esac; exit 1", "~/www/a/b"),
+        (
+            "case $SSH_ORIGINAL_COMMAND in *sftp*|rsync*) exit 1;; esac; echo Hi; eval $SSH_ORIGINAL_COMMAND",
+            "~/www/a/b",
+        ),
+        (
+            "case $SSH_ORIGINAL_COMMAND in scp*) $SSH_ORIGINAL_COMMAND;; esac; s=$?; exec >&- 2>&-; sleep .1; exit $s",
+            "~/www/a/b",
+        ),
+    ],
+    ids=["sftp only", "rrsync only", "scp only", "no sftp and a banner", "an exit status long after the output"],
+)
+def test_a_restricted_server_works_with_a_key_in_a_variable(runner, sandbox, command, path):
+    sandbox.write("www/other", "")
+    variables = restricted_key(runner, sandbox, command) | {"SLURM_BRIDGE_SSH_KEY": "the cluster's", "PATH": None}
+    for name in ("one.json", "two.json"):
+        runner.run("publish", runner.write(name, name), "--to", address(sandbox, path), env=variables)
+    assert (sandbox.home / "www/a/b/two.json").read_text() == "two.json"
+    assert listed(sandbox.home / "www/a/b") == ["one.json", "two.json"]
+
+
+def test_a_write_only_server_gets_the_files_and_no_index(runner, sandbox):
+    sandbox.write("www/other", "")
+    variables = restricted_key(runner, sandbox, "rrsync -wo www")
+    done = runner.run(
+        "publish", runner.write("r-7.json", "7"), "--latest=7", "--to", address(sandbox, ""), env=variables
+    )
+    assert "no index" in done.stderr
+    assert sorted(os.listdir(sandbox.home / "www")) == ["other", "r-7.json", "r-latest.json"]
+
+
+def test_a_protocol_that_the_server_refuses_is_named(runner, sandbox):
+    variables = restricted_key(runner, sandbox, "internal-sftp")
+    for via in ("scp", "rsync"):
+        done = runner.run(
+            "publish", "README", "--via", via, "--to", address(sandbox, "~/www"), env=variables, expect=125
+        )
+        assert f"does not offer {via}" in done.stderr
+
+
+@pytest.mark.parametrize("via", PROTOCOLS)
+def test_a_link_that_drops_leaves_the_old_file_and_the_next_run_publishes_the_new(runner, sandbox, relay, via):
+    target, content = sandbox.write("www/big.bin", "old"), os.urandom(4_000_000)
+    flags = ["--to", "login:www", "--via", via, *relay.flags(sandbox, runner.folder)[2:]]
+    relay.cut_after(2_000_000, "up")
+    failed = runner.run("publish", runner.write("big.bin", content), *flags, expect=125)
+    assert "broke" in failed.stderr and "are kept" in failed.stderr
+    assert target.read_text() == "old"
+
+    (runner.repo / "big.bin").unlink()
+    runner.run("publish", "README", *flags)
+    assert target.read_bytes() == content
+    assert not list(runner.state.glob("outbox/*/*/*"))
+
+
+def test_a_silent_server_is_given_up(runner, sandbox):
+    with Relay(sandbox.port, bandwidth=2_000_000) as link:
+        flags = ["--to", "login:www", *link.flags(sandbox, runner.folder)[2:]]
+        big = runner.write("big.bin", os.urandom(20_000_000))
+        running = runner.spawn("publish", big, *flags, env={"SLURM_BRIDGE_SILENCE_LIMIT": "2s"})
+        wait_until(lambda: link.bytes["up"] > 100_000)
+        link.silent = True
+        assert "silent" in running.wait(125, timeout=20).stderr
+
+
+@pytest.mark.parametrize("via", PROTOCOLS)
+def test_publishers_at_the_same_time_lose_no_index_entry(runner, sandbox, via):
+    names = [f"r{i}.json" for i in range(4)]
+    flags = ["--to", "login:www", "--via", via, "--ssh-config", sandbox.ssh_config]
+    started = [
+        runner.spawn("publish", runner.write(name, name), *flags, env={"SLURM_BRIDGE_STATE_DIR": runner.state / name})
+        for name in names
+    ]
+    for running in started:
+        running.wait()
+    assert sorted(listed(sandbox.home / "www")) == names
+
+
+def test_the_lock_of_a_dead_publisher_is_taken_over(runner):
+    (runner.folder / "www/.slurm-bridge-lock").mkdir(parents=True)
+    runner.run("publish", "README", "--to", runner.folder / "www", env={"SLURM_BRIDGE_SILENCE_LIMIT": "1s"})
+    assert sorted(os.listdir(runner.folder / "www")) == ["README", INDEX]
+
+
+def test_an_unknown_host_key_is_refused(runner, sandbox):
+    done = runner.run(
+        "publish", "README", "--to", address(sandbox, "~/www"), "--identity", sandbox.identity, expect=125
+    )
+    assert "SHA256:" in done.stderr
+    assert not (sandbox.home / "www").exists()
+
+
+@pytest.mark.parametrize("via", PROTOCOLS)
+def test_a_folder_that_may_not_be_written_is_named(runner, sandbox, via):
+    sandbox.write("www/other", "").parent.chmod(0o555)
+    done = publish(runner, sandbox, "README", "--via", via, expect=125)
+    assert "login:www" in done.stderr and "Permission denied" in done.stderr
+
+
+def test_a_newer_index_is_refused_before_anything_is_written(runner):
+    index = runner.write(f"www/{INDEX}", '{"format_version": 2}')
+    assert "newer slurm-bridge" in runner.run("publish", "README", "--to", "www", expect=125).stderr
+    assert os.listdir(index.parent) == [INDEX]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["README", "--to", "ci@example.invalid"], "is not a place"),
+        (["README", "absent.json", "--to", "www"], "no file absent.json"),
+        (["README", "sub/README", "--to", "www"], "two files"),
+    ],
+)
+def test_bad_input_publishes_nothing(runner, arguments, message):
+    runner.write("sub/README", "another")
+    assert message in runner.run("publish", *arguments, expect=125).stderr
+    assert sorted(os.listdir(runner.repo)) == [".git", "README", "sub"]
