@@ -1,0 +1,5 @@
+find_package(LibArchive REQUIRED)
+find_path(YAML_INCLUDE yaml.h REQUIRED)
+find_library(YAML_LIBRARY yaml REQUIRED)
+bridge_layer(ci USES run LIBRARIES LibArchive::LibArchive ${YAML_LIBRARY})
+target_include_directories(bridge_ci SYSTEM PRIVATE ${YAML_INCLUDE})

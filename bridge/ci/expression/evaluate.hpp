@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+
+#include "bridge/ci/expression/expr.hpp"
+#include "support/environment.hpp"
+
+namespace bridge::ci {
+
+/// What contexts stand for, and the status functions under names such as "success()".
+using Scope = std::map<std::string, Expr>;
+
+/// Evaluates as far as `scope` allows. A call that fails stays as it is, since the run may never reach it.
+Expr reduce(const Expr& expr, const Scope& scope = {});
+/// `reduce`, but a call that is sure to be reached and fails is an error.
+Expr reduce_strictly(const Expr& expr, const Scope& scope = {});
+/// The value, given what the running script holds in its slots.
+Expr evaluate(const Expr& expr, const Variables& slots);
+
+/// Every part of `expr` that is of this kind.
+std::vector<Expr> parts_of_kind(const Expr& expr, Expr::Kind kind);
+
+inline Expr equals_text(const Expr& left, const std::string& text) {
+  return reduce(Expr::call("==", {left, Expr::text(text)}));
+}
+
+}  // namespace bridge::ci

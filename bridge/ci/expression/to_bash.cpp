@@ -1,0 +1,191 @@
+#include "bridge/ci/expression/to_bash.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/expression/functions.hpp"
+#include "support/shell.hpp"
+
+namespace bridge::ci {
+namespace {
+
+bool is_chain(const Expr& expr) {
+  return expr.is_call("&&") || expr.is_call("||");
+}
+
+bool is_comparison(const Expr& expr) {
+  return expr.is(Expr::Kind::call) && contains_item({"==", "!=", "<", "<=", ">", ">="}, expr.name());
+}
+
+bool is_text_test(const Expr& expr) {
+  return expr.is_call("contains") || expr.is_call("startsWith") || expr.is_call("endsWith");
+}
+
+/// Whether the value is a text or null.
+bool is_textual(const Expr& expr) {
+  return expr.is(Expr::Kind::text) || expr.is(Expr::Kind::slot) || expr.is_call("concat") ||
+         (expr.is_call("||") && std::ranges::all_of(expr.items(), is_textual) &&
+          !expr.items().back().is(Expr::Kind::slot) && !is_chain(expr.items().back()));
+}
+
+bool is_simple(const Expr& expr) {
+  if (expr.known()) return !expr.is_collection() && !contains(expr.name(), std::string_view("\0", 1));
+  if (expr.is(Expr::Kind::slot)) {
+    return std::ranges::all_of(expr.name(), [](char letter) {
+      return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_-./", {&letter, 1});
+    });
+  }
+  if (!std::ranges::all_of(expr.items(), is_simple)) return false;
+  if (is_comparison(expr)) {
+    const auto is_numeric = [](const Expr& side) { return side.known() && !side.is(Expr::Kind::text); };
+    const auto texts = std::ranges::count_if(expr.items(), is_textual);
+    return (texts == 1 && std::ranges::any_of(expr.items(), is_numeric)) ||
+           (texts == 2 && (expr.name() == "==" || expr.name() == "!="));
+  }
+  return is_chain(expr) || is_text_test(expr) || expr.is_call("!") || expr.is_call("concat");
+}
+
+std::string grouped(const Expr& expr, const std::string& test) {
+  return is_chain(expr) || test.starts_with('!') ? "{ " + test + "; }" : test;
+}
+
+}  // namespace
+
+std::string bash_word(std::string_view text) {
+  const auto is_control = [](char letter) { return letter != '\0' && std::iscntrl(letter & 0xff) != 0; };
+  if (std::ranges::none_of(text, is_control)) return shell_quote(text);
+  shell_quote(text);  // Refuses a NUL byte.
+  std::string word = "$'";
+  for (const char letter : text) {
+    if (letter == '\\' || letter == '\'') word += '\\';
+    word += letter == '\n'       ? "\\n"
+            : is_control(letter) ? fmt::format("\\x{:02x}", int{letter})
+                                 : std::string{letter};
+  }
+  return word + "'";
+}
+
+std::string BashCompiler::new_slot() {
+  return fmt::format("value.{}", ++temporaries_);
+}
+
+std::string BashCompiler::slot_text(const Expr& slot, std::string_view suffix) {
+  slots_read_.insert(slot.name());
+  return fmt::format("\"${{sb[{}]{}}}\"", slot.name(), suffix);
+}
+
+/// The files are on the node, so the script hashes them first and the expression reads the result.
+Expr BashCompiler::with_file_hashes(const Expr& expr) {
+  if (expr.known()) return expr;
+  std::vector<Expr> items;
+  for (const auto& item : expr.items()) items.push_back(with_file_hashes(item));
+  if (!expr.is_call("hashFiles")) return expr.with_items(items);
+  const std::string slot = new_slot();
+  std::string command = "sb_hash_files " + slot;
+  for (const auto& item : items) command += " " + word(item);
+  preparation_.push_back(command);
+  return Expr::slot(slot);
+}
+
+/// The question's number, its text for the reader, and the slots that the answer depends on.
+std::string BashCompiler::question(const Expr& expr) {
+  questions_.push_back(expr);
+  Strings words{std::to_string(questions_.size()), bash_word(printable(expr.source()))};
+  for (const auto kind : {Expr::Kind::slot, Expr::Kind::slots}) {
+    for (const auto& slot : parts_of_kind(expr, kind)) {
+      slots_read_.insert(slot.name());
+      if (!contains_item(words, bash_word(slot.name()))) words.push_back(bash_word(slot.name()));
+    }
+  }
+  return join(words, " ");
+}
+
+std::string BashCompiler::word(const Expr& expr) {
+  if (expr.known()) return bash_word(expr.to_text());
+  const Expr hashed = with_file_hashes(expr);
+  if (is_simple(hashed) || hashed.is_call("concat")) return simple_word(hashed);
+  const std::string slot = new_slot();
+  preparation_.push_back("sb_ask " + slot + " " + question(hashed));
+  return slot_text(Expr::slot(slot), "-");
+}
+
+std::string BashCompiler::simple_word(const Expr& expr) {
+  if (expr.is(Expr::Kind::slot)) return slot_text(expr, "-");
+  if (expr.is_call("concat")) {
+    std::string text;
+    for (const auto& item : expr.items()) {
+      if (item.known() && item.to_text().empty()) continue;
+      const std::string piece = word(item);
+      text += contains("'\"$", piece.substr(0, 1)) ? piece : "'" + piece + "'";
+    }
+    return text.empty() ? "''" : text;
+  }
+  std::vector<std::pair<std::string, std::string>> branches;
+  std::string otherwise = "false";
+  if (is_chain(expr)) {
+    for (std::size_t i = 0; i + 1 < expr.items().size(); ++i) {
+      const Expr& item = expr.items()[i];
+      branches.emplace_back(test(expr.is_call("&&") ? Expr::call("!", {item}) : item), word(item));
+    }
+    otherwise = word(expr.items().back());
+  } else {
+    branches.emplace_back(test(expr), "true");
+  }
+  const std::string slot = new_slot();
+  std::string command;
+  for (const auto& [condition, value] : branches)
+    command +=
+        fmt::format("{} {}; then sb[{}]={}; ", command.empty() ? "if" : "elif", condition, slot, value);
+  preparation_.push_back(fmt::format("{}else sb[{}]={}; fi", command, slot, otherwise));
+  return slot_text(Expr::slot(slot), "-");
+}
+
+std::string BashCompiler::comparison(const Expr& expr) {
+  const bool swapped = expr.items()[0].known();
+  const Expr& left = expr.items()[swapped ? 1 : 0];
+  const Expr& right = expr.items()[swapped ? 0 : 1];
+  std::string symbol = expr.name();
+  if (symbol == "!=") return "! " + comparison(Expr::call("==", expr.items()));
+  if (!is_textual(right)) {
+    if (swapped && symbol[0] != '=') symbol[0] = symbol[0] == '<' ? '>' : '<';
+    return fmt::format("sb_compare {} '{}' {}", word(left), symbol, fmt::format("{}", right.to_number()));
+  }
+  if (left.is(Expr::Kind::slot) && left.name() == "status" && right.known())
+    return "sb_status_is " + word(right);
+  // An empty slot is null, which equals "0" as well as "".
+  const auto may_be_zero = [](const Expr& side) {
+    return !side.known() || (side.truthy() && side.to_number() == 0);
+  };
+  const std::string operands = word(left) + " " + word(right);
+  std::string alternatives;
+  for (const auto& [slot, other] : {std::pair(left, right), std::pair(right, left)}) {
+    if (slot.is(Expr::Kind::slot) && may_be_zero(other))
+      alternatives += fmt::format(" || sb_null_equals {} {}", slot.name(), word(other));
+  }
+  return alternatives.empty() ? "sb_equal " + operands : "{ sb_equal " + operands + alternatives + "; }";
+}
+
+std::string BashCompiler::test(const Expr& unhashed) {
+  if (unhashed.known()) return unhashed.truthy() ? "true" : "false";
+  const Expr expr = with_file_hashes(unhashed);
+  const auto& items = expr.items();
+  if (expr.is_call("!")) return "! " + grouped(items[0], test(items[0]));
+  if (is_chain(expr)) {
+    Strings tests;
+    for (const auto& item : items) {
+      if (item.known() && item.truthy() == expr.is_call("&&") && !tests.empty()) continue;
+      tests.push_back(is_chain(item) ? grouped(item, test(item)) : test(item));
+    }
+    return join(tests, " " + expr.name() + " ");
+  }
+  if (!is_simple(expr)) return "sb_ask_whether " + question(expr);
+  if (is_comparison(expr)) return comparison(expr);
+  if (!is_text_test(expr)) return "sb_truthy " + word(expr);
+  const std::string name = expr.is_call("contains") ? "contains" : replace_all(expr.name(), "With", "_with");
+  return fmt::format("sb_{} {} {}", name, word(items[0]), word(items[1]));
+}
+
+}  // namespace bridge::ci
