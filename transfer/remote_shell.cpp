@@ -41,7 +41,16 @@ RemoteShell::Ticket RemoteShell::define(std::string_view code) {
 }
 
 RemoteShell::Ticket RemoteShell::send(const Strings& command, std::string_view input) {
-  log::debug("cluster: {}", join(command, " ").substr(0, 160));
+  const Ticket ticket = queue(command, input);
+  if (unsent_.size() > most_buffered_request) flush();
+  return ticket;
+}
+
+RemoteShell::Ticket RemoteShell::queue(const Strings& command, std::string_view input) {
+  // Later arguments may hold secrets.
+  log::debug(
+      "cluster: {}",
+      join({command.begin(), command.begin() + std::min<std::ptrdiff_t>(3, std::ssize(command))}, " "));
   return request('R', shell_join(command), input, {});
 }
 
@@ -55,7 +64,6 @@ RemoteShell::Ticket RemoteShell::request(char kind, std::string_view code, std::
   open_calls_.push_back({++last_ticket_, std::move(sink)});
   unsent_ += fmt::format("{} {} {}\n{}", kind, code.size(), input.size(), code);
   unsent_ += input;
-  if (unsent_.size() > most_buffered_request) flush();
   return last_ticket_;
 }
 

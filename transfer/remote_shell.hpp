@@ -31,6 +31,10 @@ public:
   Ticket define(std::string_view code);
   /// Runs a function or program in a subshell, with `input` as its stdin.
   Ticket send(const Strings& command, std::string_view input = {});
+  /// Like `send`, but it only buffers, and so cannot fail.
+  Ticket queue(const Strings& command, std::string_view input = {});
+  /// Writes the buffered requests.
+  void flush();
   /// Like `send`, but the output goes to `sink` as it comes.
   Ticket send_streaming(const Strings& command, PartSink sink);
   Reply await(Ticket ticket);
@@ -47,7 +51,6 @@ private:
   };
 
   Ticket request(char kind, std::string_view code, std::string_view input, PartSink sink);
-  void flush();
   void exchange(std::string_view& input, Milliseconds wait);
   void parse_received();
   void deliver(std::string_view piece);

@@ -42,4 +42,8 @@ struct Config {
 /// `project_file` is `--config`; without it, the nearest `slurm-bridge.toml` up to the repository's root.
 Config load_config(const std::optional<fs::path>& project_file);
 
+/// Where `[images]` says that an image lies on the cluster, whatever its tag or digest; else the image
+/// itself.
+std::string resolve_image(const Config& config, const std::string& image);
+
 }  // namespace bridge

@@ -22,6 +22,10 @@ public:
   /// The bridge's folder on the cluster, as an absolute path.
   const std::string& root();
   const std::string& user();
+  /// Returns once the shell is ready; throws if the root cannot be resolved.
+  void await_greeting();
+  /// Grows with each login, which makes the tickets of the one before void.
+  std::uint64_t logins() const { return logins_; }
   /// Forgets a broken link; the next use logs in again.
   void disconnect();
 
@@ -29,12 +33,11 @@ public:
   void check(const std::string& action, const Reply& reply) const;
 
 private:
-  void await_greeting();
-
   Site site_;
   Strings templates_;
   std::unique_ptr<RemoteShell> shell_;
   std::optional<RemoteShell::Ticket> greeting_;
+  std::uint64_t logins_ = 0;
   std::string root_;
   std::string user_;
 };

@@ -12,6 +12,17 @@ struct FetchGlob {
   bool required = true;
 };
 
+inline constexpr std::uint64_t most_script_bytes = 1 << 20;
+
+/// What sbatch's `--chdir`, `--input`, `--output`, `--error` and `--open-mode` have asked for.
+struct JobStreams {
+  std::string folder;
+  std::string input;
+  std::string output;
+  std::string error;
+  bool append = false;
+};
+
 /// One job of a plan: what to run, with what, and what to bring back.
 struct JobSpec {
   /// Unique within its run. A resumed run adopts the job of this name instead of submitting it again.
@@ -58,6 +69,11 @@ struct JobSpec {
   std::optional<Seconds> queue_timeout;
   /// Cancels the project's earlier live jobs and runs of this group.
   std::string group;
+
+  /// Set by `resolve_job`.
+  bool is_resolved = false;
+  std::string site_setup;
+  JobStreams streams;
 };
 
 /// Checks a job, lays it over the site's defaults, and turns the sbatch options that the bridge honours

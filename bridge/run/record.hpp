@@ -8,6 +8,8 @@
 
 namespace bridge {
 
+inline constexpr int record_format_version = 1;
+
 enum class State {
   pending,
   running,
@@ -86,8 +88,14 @@ RunRecord summarize_jobs(std::vector<JobRecord> jobs);
 nlohmann::json task_to_json(const TaskRecord& task);
 TaskRecord task_from_json(const nlohmann::json& json);
 nlohmann::json job_to_json(const JobRecord& job);
+nlohmann::json provenance_to_json(const Provenance& from);
+Provenance provenance_from_json(const nlohmann::json& json);
+/// Refuses a stored document that is damaged, or of a format after `newest`.
+void check_format_version(const nlohmann::json& json, int newest, const std::string& what);
 /// The record of `--result` and `status --json`.
 nlohmann::json run_to_json(const RunRecord& run);
+/// "1.2 GiB of 16 GiB", "16 GiB asked for", or empty.
+std::string memory_summary(const TaskRecord& job);
 /// "succeeded on gpu03: queued 2s, ran 1m4s, peak memory 1.2 GiB of 16 GiB".
 std::string outcome_line(const JobRecord& job);
 

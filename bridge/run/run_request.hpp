@@ -28,5 +28,7 @@ struct RunRequest {
 std::optional<Seconds> default_lease();
 /// The id that the run will have.
 std::string choose_run_id(const RunRequest& request);
+/// The name of the project's folder on the cluster.
+std::string project_key(const std::string& project);
 
 }  // namespace bridge

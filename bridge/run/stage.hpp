@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 #include <memory>
 
@@ -16,10 +17,12 @@ struct StageEntry {
   Kind kind = Kind::file;
   unsigned mode = 0644;
   std::uint64_t size = 0;
-  std::int64_t modified = 0;
   /// False for what git does not track.
   bool tracked = true;
 };
+
+/// Passes a file's content to `sink`, if there is one, and returns the entry's digest.
+std::string read_stage_entry(const StageEntry& entry, const Sink& sink);
 
 /// Files for a job's working folder. They must stay as they are until the job has been submitted.
 class Stage {
@@ -38,19 +41,25 @@ public:
   static std::shared_ptr<const Stage> of_path(const fs::path& source, const std::string& path,
                                               const std::string& series);
 
+  static constexpr std::size_t digest_size = 12;
+
   Stage(std::vector<StageEntry> entries, std::string series);
+  ~Stage();
 
   const std::vector<StageEntry>& entries() const { return entries_; }
   const std::string& series() const { return series_; }
   std::uint64_t total_size() const { return total_size_; }
-  /// For each entry, a digest of its path, mode and content. They are computed in the background.
-  const Strings& digests() const { return digests_.get(); }
+  /// For each entry, a digest of its path, mode and content.
+  const Strings& digests() const;
+  /// Computes them in the background.
+  void start_digests() const;
 
 private:
   std::vector<StageEntry> entries_;
   std::string series_;
   std::uint64_t total_size_ = 0;
-  std::shared_future<Strings> digests_;
+  std::atomic<bool> abandoned_ = false;
+  mutable std::shared_future<Strings> digests_;
 };
 
 }  // namespace bridge

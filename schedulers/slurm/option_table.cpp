@@ -31,6 +31,7 @@ constexpr OptionRow option_rows[] = {
     {"input", 'i', valued}, {"job-name", 'J', valued}, {"kill-on-invalid-dep", 0, valued},
     {"licenses", 'L', valued}, {"mail-type", 0, valued}, {"mail-user", 0, valued}, {"mcs-label", 0, valued},
     {"mem", 0, valued}, {"mem-bind", 0, valued}, {"mem-per-cpu", 0, valued}, {"mem-per-gpu", 0, valued},
+    {"mem-update", 0, valued}, {"runtime", 0, valued},
     {"mincpus", 0, valued}, {"network", 0, valued}, {"nice", 0, optional_value},
     {"no-kill", 'k', optional_value}, {"no-requeue", 0, bare}, {"nodefile", 'F', valued},
     {"nodelist", 'w', valued}, {"nodes", 'N', valued}, {"ntasks", 'n', valued}, {"ntasks-per-core", 0, valued},

@@ -55,6 +55,8 @@ serve() {
   nonce=$1
   local kind code_size code errors status ticker
   exec 7<> <(:) 8>&1 9<&0
+  # shellcheck disable=SC2034
+  login_umask=$(umask)
   umask 077
   # Ticks on stderr tell a slow command from a dead link.
   while nap "$2" && kill -0 $$ && printf . >&2; do :; done </dev/null >/dev/null 8>&- 9<&- &

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "bridge/run/job_spec.hpp"
+
+namespace bridge {
+
+/// A job's name as it stands in file names on the cluster.
+std::string job_key(const std::string& name);
+/// The folder of a workspace, within the run's.
+std::string workspace_folder(const std::string& workspace);
+/// A resolved job as the wrapper's variables. `packs` is what `upload_stage` gave.
+std::string describe_job(const JobSpec& job, const Strings& packs);
+/// Shell code that gives the wrapper the secrets and the means to mask them.
+std::string describe_secrets(const Variables& secrets);
+
+struct ScriptJob {
+  /// The array index that runs it; nothing for any.
+  std::optional<int> index;
+  /// Which of the job's working folders it uses.
+  int attempt = 1;
+  std::string description;
+};
+
+std::string render_batch_script(const slurm::Options& options, const std::vector<ScriptJob>& jobs,
+                                const std::string& project, std::optional<Seconds> lease);
+
+}  // namespace bridge

@@ -1,0 +1,181 @@
+#include "bridge/run/stage.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "bridge/run/git.hpp"
+#include "support/error.hpp"
+#include "support/glob.hpp"
+#include "support/hash.hpp"
+
+namespace bridge {
+namespace {
+
+constexpr std::size_t most_staged_files = 1'000'000;
+constexpr std::uint64_t most_staged_bytes = std::uint64_t{100} << 30;
+
+class StageLister {
+public:
+  explicit StageLister(Strings exclude) : exclude_(std::move(exclude)) {}
+
+  /// Skips what is gone, and sockets and devices.
+  std::optional<StageEntry::Kind> add(const fs::path& source, const std::string& path, bool tracked) {
+    struct stat status{};
+    if (any_glob_covers(exclude_, path)) return std::nullopt;
+    if (::lstat(source.c_str(), &status) != 0) {
+      if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+      throw system_error("cannot stage " + source.string());
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode) && !S_ISDIR(status.st_mode)) return std::nullopt;
+    if (S_ISDIR(status.st_mode)) return StageEntry::Kind::folder;
+    const bool is_file = S_ISREG(status.st_mode);
+    push({path, source, is_file ? StageEntry::Kind::file : StageEntry::Kind::link, status.st_mode & 0777,
+          is_file ? static_cast<std::uint64_t>(status.st_size) : 0, tracked});
+    return entries_.back().kind;
+  }
+
+  void add_tree(const fs::path& source, const std::string& path, const Strings& only = {}) {
+    const bool wanted = only.empty() || any_glob_covers(only, path);
+    if (!is_directory(symlink_status(source))) {
+      if (wanted) add(source, path, true);
+      return;
+    }
+    if (path != "." && any_glob_covers(exclude_, path)) return;
+    if (wanted && path != "." && fs::is_empty(source)) push({path, source, StageEntry::Kind::folder, 0755});
+    for (const auto& item : fs::directory_iterator(source)) {
+      const std::string name = item.path().filename();
+      if (name != ".git" || only.empty()) add_tree(item.path(), path == "." ? name : path + "/" + name, only);
+    }
+  }
+
+  void add_repository(const fs::path& folder, const std::string& prefix) {
+    const std::string listing =
+        git(folder, {"ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"});
+    for (auto line : split_records(listing, '\0')) {
+      if (line.ends_with('/')) line.pop_back();
+      const std::string name = line.substr(2);
+      // Git lists a submodule, or a repository inside this one, as a folder.
+      if (add(folder / name, prefix + name, line[0] != '?') != StageEntry::Kind::folder) continue;
+      if (exists(folder / name / ".git")) {
+        add_repository(folder / name, prefix + name + "/");
+      } else if (fs::is_empty(folder / name)) {
+        push({prefix + name, folder / name, StageEntry::Kind::folder, 0755});
+      }
+    }
+  }
+
+  /// Looks only below the part of the glob that has no wildcard.
+  void add_matches(const fs::path& folder, const std::string& glob) {
+    if (!stays_inside(glob))
+      throw Error("--include " + glob + " leaves the staged folder", "give a path inside it");
+    const std::string literal = glob.substr(0, glob.find_first_of("*?["));
+    std::string base =
+        fs::path(literal == glob ? glob : literal.substr(0, literal.rfind('/') + 1)).lexically_normal();
+    if (base.ends_with('/')) base.pop_back();
+    const std::size_t before = entries_.size();
+    if (exists(symlink_status(folder / base))) add_tree(folder / base, base.empty() ? "." : base, {glob});
+    if (entries_.size() == before) {
+      throw Error("--include " + glob + " matches nothing in " + folder.string(),
+                  "correct the pattern, or drop it");
+    }
+  }
+
+  std::vector<StageEntry> sorted() && {
+    std::ranges::stable_sort(entries_, {}, &StageEntry::path);
+    entries_.erase(std::ranges::unique(entries_, {}, &StageEntry::path).begin(), entries_.end());
+    return std::move(entries_);
+  }
+
+private:
+  void push(StageEntry entry) {
+    bytes_ += entry.size;
+    if (entries_.size() >= most_staged_files || bytes_ > most_staged_bytes) {
+      throw Error(
+          fmt::format("the stage is over the limit of {} files or {}, at {}", most_staged_files,
+                      format_bytes(most_staged_bytes), entry.source.string()),
+          "list what the job does not need in .gitignore, and keep data sets on the cluster with --cache");
+    }
+    entries_.push_back(std::move(entry));
+  }
+
+  Strings exclude_;
+  std::vector<StageEntry> entries_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::string read_stage_entry(const StageEntry& entry, const Sink& sink) {
+  Sha256 hash;
+  hash.update(fmt::format("{} {} {}{}", static_cast<int>(entry.kind), entry.mode, entry.path, '\0'));
+  std::uint64_t size = 0;
+  const auto changed = [&] {
+    return Error(entry.source.string() + " changed while it was being staged",
+                 "if it is being written, such as this command's own output, list it in .gitignore");
+  };
+  if (entry.kind == StageEntry::Kind::link) hash.update(read_symlink(entry.source).string());
+  if (entry.kind == StageEntry::Kind::file && entry.size > 0) {
+    // A file that grows, like a log, is staged as it was when listed.
+    stream_file(entry.source, [&](std::string_view piece) {
+      piece = piece.substr(0, entry.size - size);
+      size += piece.size();
+      hash.update(piece);
+      if (sink) sink(piece);
+    });
+    if (size != entry.size) throw changed();
+  }
+  return hash.finish().substr(0, Stage::digest_size);
+}
+
+std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const Selection& selection) {
+  if (!is_directory(folder))
+    throw Error("cannot stage " + folder.string() + ": it is not a folder", "check --stage");
+  StageLister lister(selection.exclude);
+  const auto top = git_top_level(folder);
+  const bool is_top = top && equivalent(*top, folder);
+  // A folder that git ignores as a whole was named for its content.
+  if (is_top || (top && !try_git(folder, {"check-ignore", "--quiet", "."}))) {
+    lister.add_repository(folder, "");
+  } else {
+    lister.add_tree(fs::canonical(folder), ".");
+  }
+  for (const auto& glob : selection.include) lister.add_matches(folder, glob);
+  return std::make_shared<Stage>(std::move(lister).sorted(), "tree " + (top ? relative(folder, *top).string()
+                                                                            : folder.filename().string()));
+}
+
+std::shared_ptr<const Stage> Stage::of_path(const fs::path& source, const std::string& path,
+                                            const std::string& series) {
+  StageLister lister({});
+  lister.add_tree(fs::canonical(source), path);
+  return std::make_shared<Stage>(std::move(lister).sorted(), series);
+}
+
+Stage::Stage(std::vector<StageEntry> entries, std::string series)
+    : entries_(std::move(entries)), series_(std::move(series)) {
+  for (const auto& entry : entries_) total_size_ += entry.size;
+}
+
+Stage::~Stage() {
+  abandoned_ = true;
+}
+
+void Stage::start_digests() const {
+  if (digests_.valid()) return;
+  digests_ = std::async(std::launch::async, [this] {
+    Strings digests;
+    for (auto entry = entries_.begin(); entry != entries_.end() && !abandoned_; ++entry) {
+      digests.push_back(read_stage_entry(*entry, {}));
+    }
+    return digests;
+  });
+}
+
+const Strings& Stage::digests() const {
+  start_digests();
+  return digests_.get();
+}
+
+}  // namespace bridge

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "bridge/run/events.hpp"
+#include "bridge/run/record.hpp"
+#include "schedulers/slurm/job_report.hpp"
+
+namespace bridge {
+
+/// All that is known of one attempt at one task.
+struct Evidence {
+  Events events;
+  /// Slurm's latest word.
+  std::optional<slurm::JobReport> report;
+  /// Neither the queue nor accounting has the job.
+  bool forgotten = false;
+  /// Why a bridge cancelled it; empty if none did.
+  std::string cancel_code;
+  /// The bounded wait for the other witness, Slurm or the events, is over.
+  bool waited_out = false;
+};
+
+/// The outcome, or nothing while it is open. Sets the state, the codes and their words.
+std::optional<TaskRecord> decide(const Evidence& evidence);
+/// The outcome of a job that a bridge has cancelled for this reason.
+TaskRecord cancelled_outcome(const std::string& code);
+/// Whether another node may do better.
+bool is_worth_retrying(const TaskRecord& outcome);
+
+}  // namespace bridge

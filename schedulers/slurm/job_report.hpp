@@ -1,0 +1,38 @@
+#pragma once
+
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace bridge::slurm {
+
+/// What squeue or sacct says of a job, or of one task of an array.
+struct JobReport {
+  /// The id that sbatch gave.
+  std::string id;
+  std::optional<int> task;
+  /// Slurm's word, without "by 1001" or "+".
+  std::string state;
+  std::string reason;
+  /// 128 + N for a signal.
+  std::optional<int> exit_code;
+  UnixTime submitted_at = 0;
+  /// While the job waits, the expected start.
+  UnixTime started_at = 0;
+  UnixTime ended_at = 0;
+  Strings nodes;
+  std::string folder;
+  std::optional<std::uint64_t> peak_memory_bytes;
+  bool step_ran_out_of_memory = false;
+
+  /// A state that this release has never seen counts as live.
+  bool has_ended() const;
+};
+
+/// squeue's option for the text that `parse_queue` reads.
+std::string queue_format();
+std::vector<JobReport> parse_queue(std::string_view text);
+/// sacct's arguments for the text that `parse_accounting` reads.
+Strings accounting_arguments(const Strings& ids);
+std::vector<JobReport> parse_accounting(std::string_view text);
+
+}  // namespace bridge::slurm

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "support/stream.hpp"
+
+namespace bridge::slurm {
+
+struct SbatchReply {
+  enum class Kind {
+    submitted,
+    /// The job may or may not be in the queue.
+    uncertain,
+    /// A limit on submitted jobs; there may be room later.
+    no_room,
+    array_too_large,
+    unknown_node,
+    /// No node that is left has what the job asks for.
+    no_node_fits,
+    refused,
+  };
+  Kind kind = Kind::refused;
+  std::string job_id;
+  /// What sbatch and the site's plugins said.
+  std::string message;
+};
+
+SbatchReply parse_sbatch_reply(const Output& output);
+
+}  // namespace bridge::slurm

@@ -1,0 +1,60 @@
+# shellcheck shell=bash disable=SC2154
+
+cache_of() {
+  echo "$SB_root/projects/$SB_project/caches/${SB_cache_keys[$1]}.$SB_architecture"
+}
+
+# A cache that was replaced during the copy may be partial, so the job goes without.
+restore_caches() {
+  local index cache copy
+  for index in "${!SB_caches[@]}"; do
+    cache=$(cache_of "$index") copy=$SB_start/${SB_caches[index]}
+    mkdir -p "$copy" || return
+    if [[ -d $cache ]] && ! (cd "$cache" && cp -a . "$copy" && [[ . -ef $cache ]] && touch .) 2>/dev/null; then
+      rm -rf "$copy" && mkdir -p "$copy" || return
+    fi
+  done
+}
+
+save_caches() {
+  local index cache copy
+  for index in "${!SB_caches[@]}"; do
+    cache=$(cache_of "$index") copy=$SB_start/${SB_caches[index]}
+    mkdir -p "${cache%/*}"
+    if [[ -d $copy ]] && cp -aT --reflink=auto "$copy/" "$cache.new.$SLURM_JOB_ID"; then
+      mv -T "$cache" "$cache.old.$SLURM_JOB_ID" 2>/dev/null
+      mv -T "$cache.new.$SLURM_JOB_ID" "$cache" && touch "$cache"
+    fi
+    rm -rf "$cache.new.$SLURM_JOB_ID" "$cache.old.$SLURM_JOB_ID"
+  done
+}
+
+# Files get the present time, as in a fresh clone: an old time would make a cached build look current.
+unpack_stages() {
+  local step
+  for step in "${SB_packs[@]}"; do
+    case $step in
+      *.stale) (cd "$SB_work" && xargs -0 rm -rf -- <"$SB_run/packs/$step") ;;
+      *) TAR_OPTIONS='' tar -xzpmf "$SB_run/packs/$step" --no-same-owner -C "$SB_work" ;;
+    esac || return
+  done
+}
+
+fill_folder() {
+  local name
+  mkdir -p "$SB_job/returns" "$SB_work" && restore_caches && unpack_stages || return
+  [[ -d $SB_start ]] || mkdir -p "$SB_start" || return
+  for name in "${SB_returns[@]}"; do
+    : >"$SB_job/returns/$name" || return
+  done
+}
+
+# Notes the results that are there already, so that only what the job writes counts.
+mark_ready() {
+  local first
+  (cd "$SB_start" && list_matches "${SB_results[@]}") >"$SB_job/before" || return
+  # Where times are whole seconds, a file rewritten at once would look unchanged.
+  IFS= read -r -d '' first <"$SB_job/before"
+  [[ $first != *.0000000000\ * ]] || nap 1
+  echo "$SB_architecture" >"$SB_job/ready"
+}

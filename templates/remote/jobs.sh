@@ -1,0 +1,134 @@
+# shellcheck shell=bash disable=SC2154
+# Submits, asks about and cancels the jobs of the current run. A job is known by its working folder.
+
+# for_each_cluster COMMAND...: $on names the cluster for Slurm's commands.
+for_each_cluster() {
+  local name status=0
+  local -A names=()
+  while read -r name; do names[$name]=1; done <"$run/clusters"
+  ((${#names[@]} > 0)) || names[-]=1
+  for name in "${!names[@]}"; do
+    on=()
+    [[ $name == - ]] || on=("--clusters=$name")
+    "$@" || status=$?
+  done
+  return "$status"
+}
+
+# --local spares the controller a call.
+list_queue() {
+  timeout 60 squeue "${on[@]:---local}" --all --noheader --array "$@"
+}
+
+# Prints "JOB_ID INDEX BATCH" for each of the run's jobs that has not ended.
+live_jobs() {
+  local rows id index folder
+  rows=$(list_queue --user="$USER" --Format='ArrayJobID: ,ArrayTaskID: ,WorkDir:') || return
+  while read -r id index folder; do
+    [[ $folder != */runs/"${run##*/}"/batches/* ]] || echo "$id $index ${folder##*/}"
+  done <<<"$rows"
+}
+
+query_queue() {
+  local errors
+  { errors=$(list_queue --states=all "$@" 2>&1 >&3); } 3>&1 || [[ $errors == *'Invalid job id'* ]] ||
+    { echo "$errors" >&2 && false; }
+}
+
+query_accounting() {
+  timeout 5 sacct "${on[@]}" "$@" 2>&1
+}
+
+# query SELECTION FORMAT [SACCT_ARGUMENT...]
+query() {
+  part queue
+  for_each_cluster query_queue "${1:---user=$USER}" "$2" && part answered
+  (($# == 2)) || { part accounting && for_each_cluster query_accounting "${@:3}"; }
+  true
+}
+
+cancel_marked_jobs() {
+  local jobs id index batch key target
+  local -A marked=() tasks=() read_batches=() ids=()
+  while read -r target _; do marked[$target]=1; done <cancelled
+  jobs=$(live_jobs) || return
+  while read -r id index batch && [[ -n $id ]]; do
+    if [[ -n ${marked[all]-} ]]; then
+      ids[$id]=1
+      continue
+    elif [[ -z ${read_batches[$batch]-} ]]; then
+      read_batches[$batch]=1
+      while read -r target key _; do tasks[$batch.$target]=$key; done <"batches/$batch/tasks"
+    fi
+    [[ $index == *[!0-9]* ]] && index=0 || id+=_$index
+    [[ -z ${marked[${tasks[$batch.$index]:--}]-} ]] || ids[$id]=1
+  done <<<"$jobs"
+  ((${#ids[@]} == 0)) || timeout 60 scancel "${on[@]}" --quiet "${!ids[@]}"
+}
+
+# cancel_jobs [TARGET CODE]...: a target is a job's key, or "all". The mark comes first: a job that Slurm
+# cannot be told about now reads it and ends itself.
+cancel_jobs() {
+  local status
+  (($# == 0)) || printf '%s %s\n' "$@" >>cancelled
+  status=$?
+  # With a full disk there is no mark, and the jobs must still go.
+  if ((status != 0)) && [[ $1 == all ]]; then
+    for_each_cluster cancel_every_job
+  else
+    for_each_cluster cancel_marked_jobs
+  fi
+  status=$?
+  for (( ; $# > 0; )); do
+    if [[ $1 == all ]]; then rm -f batches/*/secrets.*; else rm -f batches/*/"secrets.$1"; fi
+    shift 2
+  done
+  return "$status"
+}
+
+cancel_every_job() {
+  live_jobs | cut -d ' ' -f 1 | sort -u | xargs -r scancel "${on[@]}" --quiet
+}
+
+# on_cluster COMMAND ARGUMENT...
+on_cluster() {
+  timeout 60 "$1" "${on[@]}" "${@:2}"
+}
+
+# Cancels the runs that nobody has watched for their lease, bar the one named.
+reap_leases() {
+  local file id lease now='' renewed
+  for file in "$root"/leases/*; do
+    id=${file##*/}
+    [[ -e $file && $id != "${1-}" ]] && read -r lease <"$file" || continue
+    now=${now:-$(server_time)}
+    if [[ ! -e $root/runs/$id/lease ]]; then
+      rm -f "$file"
+    elif renewed=$(stat -c %Y - <"$root/runs/$id/lease") && ((now - renewed > lease)); then
+      (in_run "$id" cancel_jobs all lease_expired) && rm -f "$file"
+    fi
+  done
+  true
+}
+
+# join_group FOLDER TARGET: takes the group's next number, then cancels every member but the last.
+join_group() {
+  local member="${run##*/} $2" number last=0 numbers id target
+  ! grep -qE "^(all|$2) " cancelled || return 0
+  mkdir -p "$root/$1" && cd "$root/$1" || return
+  shopt -s nullglob
+  for number in *; do
+    ((number < last)) || last=$number
+    [[ $(readlink "$number") != "$member" ]] || member=
+  done
+  until [[ -z $member ]] || ln -s "$member" "$((++last))" 2>/dev/null; do
+    [[ -L $last ]] || ln -s "$member" "$last" || return
+  done
+  numbers=(*)
+  for number in "${numbers[@]}"; do ((number < last)) || last=$number; done
+  for number in "${numbers[@]}"; do
+    ((number < last)) && read -r id target < <(readlink "$number") || continue
+    [[ ! -d $root/runs/$id || -e $root/runs/$id/record.json ]] || (in_run "$id" cancel_jobs "$target" superseded)
+    rm -f "$number"
+  done
+}

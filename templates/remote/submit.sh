@@ -1,0 +1,101 @@
+# shellcheck shell=bash disable=SC2154
+# One try at submitting a batch. It outlives the connection, and reports in the batch's `submission` file.
+
+say() {
+  printf '%s\n' "$*" >>"$batch/submission"
+}
+
+# report KIND STATUS OUT ERR
+report() {
+  local now out=${3:0:4000} err=${4:0:4000}
+  printf -v now '%(%s)T' -1
+  say "out ${out//$'\n'/$'\n'out }"$'\n'"err ${err//$'\n'/$'\n'err }"$'\n'"$1 $try $2 $now"
+}
+
+# Ticks tell a slow try from a login node that has died.
+tick() {
+  while nap 2 && kill -0 "$worker"; do
+    say tick
+    if [[ -e $batch/preparing ]] && grep -qE "^(all|$first_key) " "$run/cancelled"; then
+      report unprepared 143 '' cancelled
+      kill -- "-$worker"
+    fi
+  done
+}
+
+# Runs a command with none of the login node's environment but what finds Slurm and sets its defaults.
+in_clean_environment() {
+  local name kept=()
+  for name in HOME USER LOGNAME SHELL PATH LD_LIBRARY_PATH LANG KRB5CCNAME SLURM_JWT SLURM_CLUSTERS \
+    "${!SLURM_CONF@}" "${!SBATCH_@}"; do
+    [[ -z ${!name+set} ]] || kept+=("$name=${!name}")
+  done
+  umask "$login_umask"
+  env -i "${kept[@]}" "$@"
+}
+
+# Slurm refuses a profile's default beside its rival among the options.
+drop_rival_defaults() {
+  local option
+  for option; do
+    case $option in
+      --mem=* | --mem-per-[cg]pu=*) unset SBATCH_MEM_PER_NODE SBATCH_MEM_PER_CPU SBATCH_MEM_PER_GPU ;;
+      --requeue* | --no-requeue) unset SBATCH_REQUEUE SBATCH_NO_REQUEUE ;;
+      --clusters=*) echo "${option#*=}" >>"$run/clusters" ;;
+    esac
+  done
+}
+
+# try_batch PREPARE_INDEX EXCLUDED AVOIDED BAD_NODE_FOLDERS OPTION...
+try_batch() {
+  local out err status path avoided=$3 excluded cluster='-' named=$'(^|\n)([0-9]+;|Submitted batch job [0-9]+ on cluster )([[:alnum:]_.-]+)'
+  drop_rival_defaults "${@:5}"
+  if ((try > 1)); then
+    out=$(for_each_cluster live_jobs 2>&1) || { report unreachable 1 '' "$out" && return; }
+    while read -r out _ path; do
+      [[ $path != "${batch##*/}" ]] || { report sbatch 0 "$out" '' && return; }
+    done <<<"$out"
+  fi
+  if [[ -n $1 ]]; then
+    : >"$batch/preparing"
+    err=$(in_clean_environment bash "$batch/batch.sh" "$batch" prepare "$1" 2>&1)
+    status=$?
+    rm -f "$batch/preparing"
+    ((status == 0)) || { report unprepared "$status" '' "$err" && return; }
+  fi
+  if [[ -n $4 ]]; then
+    # shellcheck disable=SC2086
+    while read -r _ path; do avoided+=${avoided:+,}${path##*/}; done < <(bad_nodes $4)
+  fi
+  say "avoiding $avoided"
+  excluded=$2${2:+${avoided:+,}}$avoided
+  out=$(in_clean_environment sbatch "${@:5}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
+    "$batch/batch.sh" "$batch" 2>"$batch/try.$try/errors")
+  status=$?
+  [[ ! $out =~ $named ]] || cluster=${BASH_REMATCH[3]}
+  ((status != 0)) || echo "$cluster" >>"$run/clusters"
+  report sbatch "$status" "$out" "$(<"$batch/try.$try/errors")"
+}
+
+run_try() {
+  local worker=$BASHPID first_key ticker
+  read -r _ first_key _ <"$batch/tasks"
+  say "try $try"
+  tick &
+  ticker=$!
+  try_batch "$@"
+  kill "$ticker"
+  # A cancel that came during the try has not seen this job.
+  [[ ! -s $run/cancelled ]] || cancel_jobs
+}
+
+# launch_batch NUMBER TOKEN TRY ARGUMENT...
+launch_batch() {
+  local batch=$run/batches/$1 try=$3
+  [[ -d $batch && $(<"$batch/token") == "$2" ]] || return 0
+  if mkdir "$batch/try.$try" 2>/dev/null; then
+    detach run_try "${@:4}"
+  else
+    [[ -d $batch/try.$try ]] || mkdir "$batch/try.$try"
+  fi
+}

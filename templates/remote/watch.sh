@@ -1,0 +1,48 @@
+# shellcheck shell=bash disable=SC2154
+
+sizes_of_paths() {
+  local first
+  ((${#paths[@]} > 5000)) || exec wc -c -- "${paths[@]}"
+  for ((first = 0; first < ${#paths[@]}; first += 5000)); do wc -c -- "${paths[@]:first:5000}"; done
+}
+
+# Sends what the files have beyond their offsets, a part each. Fails if there is nothing.
+send_growth() {
+  local size path index=0 count budget=$((4 << 20)) sent=''
+  while read -r size path; do
+    [[ $path != total ]] || continue
+    while ((index < ${#paths[@]})) && [[ ${paths[index]} != "$path" ]]; do ((++index)); done
+    ((index < ${#paths[@]} && (count = size - offsets[index]) > 0)) || continue
+    if ((count > budget)); then
+      count=$budget
+      part more
+    fi
+    part "$path"
+    dd if="$path" bs=256K skip="${offsets[index]}" count="$count" iflag=skip_bytes,count_bytes 2>/dev/null
+    sent=1
+    [[ $path != */events.* ]] || grown_events=$path
+    (((budget -= count) > 0)) || { part more && break; }
+  done < <(sizes_of_paths 2>/dev/null)
+  [[ -n $sent ]]
+}
+
+# watch_files MILLISECONDS PAUSE "PATH..." "OFFSET..." [QUERY...]: returns once a file has grown, the time is up or
+# the bridge has another request. Each look opens the files anew, which refreshes what a network file system
+# has cached. After an exit event it runs QUERY, which saves a round trip.
+watch_files() {
+  local left=$1 pause=$2 paths offsets slept grown_events=
+  read -r -a paths <<<"$3"
+  read -r -a offsets <<<"$4"
+  until send_growth || ((left <= 0)); do
+    for ((slept = 0; slept < pause; slept += 10)); do
+      ! request_is_waiting || return 0
+      nap 0.01
+    done
+    # Looks are frequent for a new job or after news, and thin out.
+    ((left -= slept, $1 - left < 2000 || pause >= 400 || (pause += pause / 2)))
+  done
+  if (($# > 4)) && [[ -n $grown_events ]] && grep -q '^@ exited' "$grown_events"; then
+    nap 0.02
+    "${@:5}"
+  fi
+}
