@@ -9,6 +9,9 @@
 namespace bridge {
 namespace {
 
+/// Any login shell reads this line the same way.
+constexpr const char* bootstrap_command =
+    R"(exec bash --noprofile --norc -c 'LC_ALL=C; read -r size && IFS= read -r -N "$size" code && eval "$code"')";
 constexpr std::size_t most_buffered_request = 64 << 10;
 constexpr std::size_t most_collected_reply = std::size_t{512} << 20;
 /// The label of what a call wrote to stderr; `part` cannot make it.
@@ -24,14 +27,12 @@ std::string Reply::part(std::string_view label) const {
 }
 
 RemoteShell::RemoteShell(std::unique_ptr<Connection> connection)
-    // Any login shell reads this line the same way.
-    : connection_(std::move(connection)), stream_(connection_->exec("exec bash --noprofile --norc -s")) {
+    : connection_(std::move(connection)), stream_(connection_->exec(bootstrap_command)) {
   const std::string nonce = random_hex(32);
   marker_ = "\n" + nonce + " ";
   const std::string server = fmt::format("{}\nserve {} {:.2f}\n", template_text("remote/shell.sh"), nonce,
                                          static_cast<double>(silence_limit_.count()) / 5);
-  unsent_ =
-      fmt::format("LC_ALL=C; IFS= read -r -N {} code && eval \"$code\"; exit\n{}", server.size(), server);
+  unsent_ = fmt::format("{}\n{}", server.size(), server);
 }
 
 RemoteShell::~RemoteShell() = default;
@@ -48,9 +49,8 @@ RemoteShell::Ticket RemoteShell::send(const Strings& command, std::string_view i
 
 RemoteShell::Ticket RemoteShell::queue(const Strings& command, std::string_view input) {
   // Later arguments may hold secrets.
-  log::debug(
-      "cluster: {}",
-      join({command.begin(), command.begin() + std::min<std::ptrdiff_t>(3, std::ssize(command))}, " "));
+  const bool is_in_run = command.size() > 2 && (command[0] == "watching" || command[0] == "in_run");
+  log::debug("cluster: {}", command.at(is_in_run ? 2 : 0));
   return request('R', shell_join(command), input, {});
 }
 

@@ -95,4 +95,14 @@ Config load_config(const std::optional<fs::path>& project_file) {
   return config;
 }
 
+std::string resolve_image(const Config& config, const std::string& image) {
+  const std::string tagged = split_once(image, '@').first;
+  // A colon before the last slash belongs to the registry's port.
+  const std::string bare = tagged.substr(0, tagged.find(':', tagged.rfind('/') + 1));
+  for (const auto& name : {image, tagged, bare}) {
+    if (const auto found = config.images.find(name); found != config.images.end()) return found->second;
+  }
+  return image;
+}
+
 }  // namespace bridge

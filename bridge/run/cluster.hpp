@@ -26,6 +26,7 @@ public:
   void await_greeting();
   /// Grows with each login, which makes the tickets of the one before void.
   std::uint64_t logins() const { return logins_; }
+  bool is_connected() const { return shell_ != nullptr; }
   /// Forgets a broken link; the next use logs in again.
   void disconnect();
 

@@ -134,4 +134,14 @@ void download_files(RunLink& link, const std::string& source, const std::vector<
   }
 }
 
+void download_file(RunLink& link, const std::string& source, const fs::path& target) {
+  PendingFile file(target);
+  for (std::uint64_t offset = 0;; offset += download_piece_bytes) {
+    const Strings command{"send_piece", source, std::to_string(offset), std::to_string(download_piece_bytes)};
+    const Reply reply = link.require("read " + source, link.send(command));
+    file.write(reply.out);
+    if (reply.out.size() < download_piece_bytes) return file.commit();
+  }
+}
+
 }  // namespace bridge

@@ -19,4 +19,7 @@ void check_fetch_target(const fs::path& folder, const std::string& path);
 void download_files(RunLink& link, const std::string& source, const std::vector<RemoteFile>& files,
                     const fs::path& target, const std::optional<std::string>& content = {});
 
+/// Copies one file from the run's folder.
+void download_file(RunLink& link, const std::string& source, const fs::path& target);
+
 }  // namespace bridge

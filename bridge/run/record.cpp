@@ -7,6 +7,7 @@
 
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "support/log.hpp"
 
 namespace bridge {
 namespace {
@@ -117,7 +118,7 @@ Json task_to_json(const TaskRecord& task) {
   json["state"] = state_name(task.state);
   json["exit_code"] = or_null(task.exit_code);
   json["job_exit_code"] = or_null(task.job_exit_code);
-  json["reason"] = task.reason;
+  json["reason"] = log::mask(task.reason);
   json["reason_code"] = task.reason_code;
   json["hint"] = text_or_null(task.hint);
   json["decided_by"] = text_or_null(task.decided_by);
@@ -163,7 +164,7 @@ Json job_to_json(const JobRecord& job) {
   json["name"] = job.name;
   json["slurm_options"] = job.slurm_options;
   json["fetched"] = job.fetched;
-  json["fetch_error"] = text_or_null(job.fetch_error);
+  json["fetch_error"] = text_or_null(log::mask(job.fetch_error));
   json["tasks"] = Json::array();
   for (const auto& task : job.tasks) json["tasks"].push_back(task_to_json(task));
   return json;
@@ -194,6 +195,21 @@ Json run_to_json(const RunRecord& run) {
   json["jobs"] = Json::array();
   for (const auto& job : run.jobs) json["jobs"].push_back(job_to_json(job));
   return json;
+}
+
+RunRecord run_from_json(const Json& json) {
+  check_format_version(json, record_format_version, "the run's record");
+  const auto job_from_json = [](const Json& item) {
+    JobRecord job{task_from_json(item), item.at("name"), item.at("slurm_options")};
+    for (const auto& task : item.at("tasks")) job.tasks.push_back(task_from_json(task));
+    job.fetched = item.at("fetched").get<Strings>();
+    job.fetch_error = record_field<std::string>(item, "fetch_error").value_or("");
+    return job;
+  };
+  RunRecord run{job_from_json(json), record_field<std::string>(json, "run_id").value_or(""), json.at("site"),
+                json.at("project"), provenance_from_json(json.at("provenance"))};
+  for (const auto& job : json.at("jobs")) run.jobs.push_back(job_from_json(job));
+  return run;
 }
 
 std::string memory_summary(const TaskRecord& job) {

@@ -94,6 +94,7 @@ Provenance provenance_from_json(const nlohmann::json& json);
 void check_format_version(const nlohmann::json& json, int newest, const std::string& what);
 /// The record of `--result` and `status --json`.
 nlohmann::json run_to_json(const RunRecord& run);
+RunRecord run_from_json(const nlohmann::json& json);
 /// "1.2 GiB of 16 GiB", "16 GiB asked for", or empty.
 std::string memory_summary(const TaskRecord& job);
 /// "succeeded on gpu03: queued 2s, ran 1m4s, peak memory 1.2 GiB of 16 GiB".

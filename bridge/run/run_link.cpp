@@ -5,6 +5,10 @@
 
 namespace bridge {
 
+Seconds reconnect_limit() {
+  return duration_from_env("SLURM_BRIDGE_RECONNECT_LIMIT", Seconds(600));
+}
+
 RunLink::RunLink(Cluster& cluster, std::string run_id) : cluster_(cluster), run_id_(std::move(run_id)) {
   for (const char* name : {"job/results.sh", "remote/runs.sh", "remote/jobs.sh", "remote/submit.sh",
                            "remote/watch.sh", "remote/files.sh"}) {
@@ -63,7 +67,7 @@ void RunLink::recover(const LinkError& error) {
     broken_since_ = Clock::now();
     pause_ = Milliseconds(0);
   }
-  const Seconds limit = duration_from_env("SLURM_BRIDGE_RECONNECT_LIMIT", Seconds(600));
+  const Seconds limit = reconnect_limit();
   if (Clock::now() + pause_ - *broken_since_ > limit) {
     throw LinkError(fmt::format("{} has been out of reach for {}: {}", cluster_.site().name,
                                 format_duration(limit), error.what()));

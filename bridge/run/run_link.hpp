@@ -6,6 +6,9 @@
 
 namespace bridge {
 
+/// How long a cluster, or its controller, may stay out of reach: `SLURM_BRIDGE_RECONNECT_LIMIT`.
+Seconds reconnect_limit();
+
 /// Requests to one run's folder that survive a broken link: it logs in again and repeats those that have no
 /// reply yet. Nothing is awaited unless asked for, so many requests share a round trip.
 class RunLink {
@@ -17,6 +20,7 @@ public:
 
   const std::string& run_id() const { return run_id_; }
   Cluster& cluster() { return cluster_; }
+  bool has_connected() const { return was_connected_; }
   /// From now on each request renews the run's lease.
   void start_watching() { watching_ = true; }
 

@@ -22,6 +22,10 @@ struct RunRequest {
   int max_parallel = 0;
   /// Whether SIGINT and SIGTERM cancel the jobs even where this start joined an earlier one.
   bool owns_joined_run = false;
+  /// Noted in the history, so that a later `fetch` on this machine has the same target.
+  fs::path fetch_to;
+  /// Set by the engine where the id is not a new one.
+  bool may_exist = false;
 };
 
 /// The default of `--lease`: ten minutes under CI, else none.

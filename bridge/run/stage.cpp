@@ -133,12 +133,12 @@ std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const S
   if (!is_directory(folder))
     throw Error("cannot stage " + folder.string() + ": it is not a folder", "check --stage");
   StageLister lister(selection.exclude);
-  const auto top = git_top_level(folder);
+  const auto top = selection.is_only_included ? std::nullopt : git_top_level(folder);
   const bool is_top = top && equivalent(*top, folder);
   // A folder that git ignores as a whole was named for its content.
   if (is_top || (top && !try_git(folder, {"check-ignore", "--quiet", "."}))) {
     lister.add_repository(folder, "");
-  } else {
+  } else if (!selection.is_only_included) {
     lister.add_tree(fs::canonical(folder), ".");
   }
   for (const auto& glob : selection.include) lister.add_matches(folder, glob);

@@ -32,6 +32,8 @@ public:
     Strings include;
     /// Globs of paths to leave out.
     Strings exclude;
+    /// Nothing but `include`.
+    bool is_only_included = false;
   };
 
   /// In git, the tracked and unignored files below `folder`, submodules too; elsewhere, all of them.

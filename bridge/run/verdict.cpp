@@ -164,9 +164,16 @@ TaskRecord cancelled_outcome(const std::string& code) {
   return outcome_of(State::cancelled, code == "interrupted" ? 130 : 143, code, reason);
 }
 
+TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint) {
+  return outcome_of(State::rejected, exit_bridge_failure, std::move(code), std::move(reason), std::move(hint));
+}
+
+bool is_fault_of_node(const TaskRecord& outcome) {
+  return contains_item({"node_failure", "health_check_failed", "launch_failed"}, outcome.reason_code);
+}
+
 bool is_worth_retrying(const TaskRecord& outcome) {
-  return contains_item({"node_failure", "preempted", "health_check_failed", "launch_failed"},
-                       outcome.reason_code);
+  return is_fault_of_node(outcome) || outcome.reason_code == "preempted";
 }
 
 }  // namespace bridge

@@ -23,7 +23,11 @@ struct Evidence {
 std::optional<TaskRecord> decide(const Evidence& evidence);
 /// The outcome of a job that a bridge has cancelled for this reason.
 TaskRecord cancelled_outcome(const std::string& code);
-/// Whether another node may do better.
+/// The outcome of a job that never reached the queue.
+TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint);
+
+bool is_fault_of_node(const TaskRecord& outcome);
+/// Whether another attempt may do better.
 bool is_worth_retrying(const TaskRecord& outcome);
 
 }  // namespace bridge

@@ -15,9 +15,9 @@ for_each_cluster() {
   return "$status"
 }
 
-# --local spares the controller a call.
+# Replaces its subshell, so that it can be stopped. --local spares the controller a call.
 list_queue() {
-  timeout 60 squeue "${on[@]:---local}" --all --noheader --array "$@"
+  exec timeout 60 squeue "${on[@]:---local}" --all --noheader --array "$@"
 }
 
 # Prints "JOB_ID INDEX BATCH" for each of the run's jobs that has not ended.
@@ -29,9 +29,22 @@ live_jobs() {
   done <<<"$rows"
 }
 
+# A controller that is away must not hold up the bridge's next request, which may be a cancel.
+list_queue_until_overtaken() {
+  local asker guard status
+  list_queue "$@" &
+  asker=$!
+  { nap 2 && until request_is_waiting; do nap 0.1; done && kill "$asker"; } >/dev/null 2>&1 3>&- 8>&- &
+  guard=$!
+  wait "$asker"
+  status=$?
+  kill "$guard" 2>/dev/null
+  return "$status"
+}
+
 query_queue() {
   local errors
-  { errors=$(list_queue --states=all "$@" 2>&1 >&3); } 3>&1 || [[ $errors == *'Invalid job id'* ]] ||
+  { errors=$(list_queue_until_overtaken --states=all "$@" 2>&1 >&3); } 3>&1 || [[ $errors == *'Invalid job id'* ]] ||
     { echo "$errors" >&2 && false; }
 }
 
@@ -39,10 +52,10 @@ query_accounting() {
   timeout 5 sacct "${on[@]}" "$@" 2>&1
 }
 
-# query SELECTION FORMAT [SACCT_ARGUMENT...]
+# query SELECTION FORMAT [SACCT_ARGUMENT...]: the selection "-" leaves the controller alone.
 query() {
   part queue
-  for_each_cluster query_queue "${1:---user=$USER}" "$2" && part answered
+  [[ $1 == - ]] || { for_each_cluster query_queue "${1:---user=$USER}" "$2" && part answered; }
   (($# == 2)) || { part accounting && for_each_cluster query_accounting "${@:3}"; }
   true
 }
@@ -74,7 +87,7 @@ cancel_jobs() {
   status=$?
   # With a full disk there is no mark, and the jobs must still go.
   if ((status != 0)) && [[ $1 == all ]]; then
-    for_each_cluster cancel_every_job
+    for_each_cluster cancel_batch '[0-9]*'
   else
     for_each_cluster cancel_marked_jobs
   fi
@@ -86,8 +99,9 @@ cancel_jobs() {
   return "$status"
 }
 
-cancel_every_job() {
-  live_jobs | cut -d ' ' -f 1 | sort -u | xargs -r scancel "${on[@]}" --quiet
+# cancel_batch NUMBER_PATTERN
+cancel_batch() {
+  live_jobs | grep " $1\$" | cut -d ' ' -f 1 | sort -u | xargs -r scancel "${on[@]}" --quiet
 }
 
 # on_cluster COMMAND ARGUMENT...

@@ -46,13 +46,17 @@ server_time() {
 
 # load_run FIRST_BATCH
 load_run() {
-  local batch=$1
+  local batch=$1 now
   part run && cat run.json || return
   [[ ! -e record.json ]] || { part record && cat record.json; }
-  part unwatched && echo $(($(server_time) - $(stat -c %Y - <lease)))
+  # On a full disk the server's time cannot be had.
+  now=$(server_time 2>/dev/null) || printf -v now '%(%s)T' -1
+  part unwatched && echo $((now - $(stat -c %Y - <lease)))
+  part cancelled && cat cancelled
   for (( ; ; ++batch)); do
     [[ -d batches/$batch ]] || return 0
     part batch && cat "batches/$batch/batch.json" && part verdicts && cat "batches/$batch/verdicts" || return
+    part age && echo $((now - $(stat -c %Y "batches/$batch/token")))
   done
 }
 
@@ -100,10 +104,11 @@ store_verdicts() {
   printf %s "$2" >>verdicts
 }
 
-# close_run JSON
+# close_run JSON [FOLDER_TO_REMOVE]
 close_run() {
   printf '%s\n' "$1" >"record.$BASHPID" && mv -f "record.$BASHPID" record.json
-  rm -f "$root/leases/${run##*/}"
+  [[ ! -e $root/leases/${run##*/} ]] || rm -f "$root/leases/${run##*/}"
+  remove_later "${@:2}"
 }
 
 # remove_later PATH...: they vanish at once, and their space comes free in the background.

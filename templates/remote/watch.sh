@@ -26,13 +26,16 @@ send_growth() {
   [[ -n $sent ]]
 }
 
-# watch_files MILLISECONDS PAUSE "PATH..." "OFFSET..." [QUERY...]: returns once a file has grown, the time is up or
-# the bridge has another request. Each look opens the files anew, which refreshes what a network file system
-# has cached. After an exit event it runs QUERY, which saves a round trip.
+# watch_files MILLISECONDS PAUSE "PATH..." "OFFSET..." [first|after_exit QUERY...]: returns once a file has grown,
+# the time is up or the bridge has another request. Each look opens the files anew, which refreshes what a network
+# file system has cached. Asking Slurm right after an exit event saves a round trip.
 watch_files() {
   local left=$1 pause=$2 paths offsets slept grown_events=
   read -r -a paths <<<"$3"
   read -r -a offsets <<<"$4"
+  [[ ${5-} != first ]] || query "${@:6}"
+  # Many busy files would otherwise keep the login node at it without a break.
+  ((left == 0 || pause < 20)) || request_is_waiting || nap "$((pause / 1000)).$(printf %03d $((pause % 1000)))"
   until send_growth || ((left <= 0)); do
     for ((slept = 0; slept < pause; slept += 10)); do
       ! request_is_waiting || return 0
@@ -41,8 +44,8 @@ watch_files() {
     # Looks are frequent for a new job or after news, and thin out.
     ((left -= slept, $1 - left < 2000 || pause >= 400 || (pause += pause / 2)))
   done
-  if (($# > 4)) && [[ -n $grown_events ]] && grep -q '^@ exited' "$grown_events"; then
+  if [[ ${5-} == after_exit && -n $grown_events ]] && grep -q '^@ exited' "$grown_events"; then
     nap 0.02
-    "${@:5}"
+    query "${@:6}"
   fi
 }

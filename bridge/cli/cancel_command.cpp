@@ -1,0 +1,32 @@
+#include "bridge/cli/named_run.hpp"
+#include "bridge/run/run_store.hpp"
+#include "support/json.hpp"
+#include "support/log.hpp"
+
+namespace bridge::cli {
+namespace {
+
+int cancel_run(const Arguments& arguments) {
+  NamedRun named(arguments);
+  std::unique_ptr<Engine> engine;
+  try {
+    engine = named.attach({});
+  } catch (const NoSuchRun&) {
+    if (arguments.has("if-exists")) return 0;
+    throw;
+  }
+  const RunRecord run = engine->cancel_attached();
+  if (arguments.has("json")) log::print(dump_json(run_to_json(run)) + "\n");
+  log::info("{}: {}", run.run_id, has_ended(run.state) ? outcome_line(run) : "cancelled; Slurm is ending it");
+  return 0;
+}
+
+}  // namespace
+
+Command cancel_command() {
+  return command_for_run("cancel", "Cancel a run's jobs, and remove its secrets",
+                     {{"if-exists", "", "Succeed also if there is no such run, as a clean-up step should"}, json_flag()}, cancel_run,
+                     "A run that has ended keeps its outcome.");
+}
+
+}  // namespace bridge::cli

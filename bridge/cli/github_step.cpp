@@ -1,0 +1,103 @@
+#include "bridge/cli/github_step.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/json.hpp"
+#include "support/log.hpp"
+#include "bridge/results/comparison_output.hpp"
+
+namespace bridge::cli {
+namespace {
+
+/// GitHub drops a summary of more than a mebibyte.
+constexpr std::size_t most_returned_summary = 1000 << 10;
+
+std::string returned_text(const RunRecord& run, const std::string& name) {
+  const auto found = run.returned.find(name);
+  return found == run.returned.end() ? "" : log::mask(found->second);
+}
+
+void write_step_outputs(const RunRecord& run, const fs::path& file) {
+  Variables outputs = parse_step_outputs(returned_text(run, "GITHUB_OUTPUT"));
+  // A composite action can hand on only the outputs that it declares.
+  outputs["outputs"] = dump_json(Json(outputs), -1);
+  outputs["run-id"] = run.run_id;
+  outputs["job-id"] = run.job_id;
+  outputs["state"] = state_name(run.state);
+  outputs["exit-code"] = run.exit_code ? std::to_string(*run.exit_code) : "";
+  const std::string end = "end-" + random_hex(32);
+  std::string text;
+  for (const auto& [name, value] : outputs) {
+    const bool is_one_line = value.find_first_of("\r\n") == std::string::npos;
+    text += is_one_line ? fmt::format("{}={}\n", name, value) : fmt::format("{}<<{}\n{}\n{}\n", name, end, value, end);
+  }
+  append_file(file, text);
+}
+
+std::string step_summary(const RunRecord& run) {
+  const auto span = [](UnixTime from, UnixTime to) {
+    return from == 0 || to == 0 ? "" : format_duration(Seconds(std::max<UnixTime>(0, to - from)));
+  };
+  std::string gpu = run.gpu;
+  for (const auto& option : run.slurm_options) {
+    if (gpu.empty() && (option.starts_with("--gres=") || option.starts_with("--gpus"))) gpu = split_once(option, '=').second;
+  }
+  Strings cells{run.job_id, join(run.nodes, ", "), gpu, span(run.submitted_at, run.started_at),
+                span(run.started_at, run.ended_at), memory_summary(run), run.run_id};
+  std::ranges::transform(cells, cells.begin(), [](const std::string& cell) { return results::escape_markdown(cell); });
+  std::string text = fmt::format("### {}: {}\n\n", results::escape_markdown(run.name.empty() ? "Slurm job" : run.name),
+                                 replace_all(state_name(run.state), "_", " "));
+  if (run.exit_code.value_or(0) != 0) text += results::escape_markdown(log::mask(run.fetch_error.empty() ? run.reason : run.fetch_error)) + "\n\n";
+  text += "| Job | Node | GPU | Queued | Ran | Memory | Run |\n|---|---|---|---|---|---|---|\n| " + join(cells, " | ") + " |\n\n";
+  return text + returned_text(run, "GITHUB_STEP_SUMMARY").substr(0, most_returned_summary) + "\n";
+}
+
+void annotate_failure(const RunRecord& run) {
+  std::string message = run.fetch_error.empty() ? outcome_line(run) : run.fetch_error;
+  if (!run.hint.empty()) message += "\n" + run.hint;
+  message = replace_all(replace_all(replace_all(log::mask(message), "%", "%25"), "\r", "%0D"), "\n", "%0A");
+  write_all(STDERR_FILENO, "::error title=Slurm job::" + printable(message) + "\n", "to standard error");
+}
+
+}  // namespace
+
+Strings github_returns() {
+  Strings names;
+  for (const char* name : {"GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"}) {
+    if (env_value("GITHUB_ACTIONS") && env_value(name)) names.emplace_back(name);
+  }
+  return names;
+}
+
+Variables parse_step_outputs(std::string_view text) {
+  Variables outputs;
+  const Strings lines = split_lines(text);
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    const auto cut = std::min(line->find('='), line->find("<<"));
+    if (trim(*line).empty()) continue;
+    const std::string name = line->substr(0, cut);
+    const bool is_block = cut != std::string::npos && (*line)[cut] == '<';
+    const auto end = is_block ? std::find(line + 1, lines.end(), line->substr(cut + 2)) : line;
+    if (cut == std::string::npos || name.empty() || printable(name) != name || end == lines.end()) {
+      log::warn("line {} of the job's $GITHUB_OUTPUT is not NAME=VALUE or a closed NAME<<END block; the rest is dropped",
+                line - lines.begin() + 1);
+      break;
+    }
+    outputs[name] = is_block ? join({line + 1, end}, "\n") : line->substr(cut + 1);
+    line = end;
+  }
+  return outputs;
+}
+
+void report_to_github(const RunRecord& run) {
+  if (!env_value("GITHUB_ACTIONS")) return;
+  if (run.exit_code.value_or(0) != 0) annotate_failure(run);
+  if (const auto file = env_value("GITHUB_OUTPUT")) write_step_outputs(run, *file);
+  if (const auto file = env_value("GITHUB_STEP_SUMMARY")) append_file(*file, step_summary(run));
+}
+
+}  // namespace bridge::cli

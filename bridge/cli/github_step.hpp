@@ -1,0 +1,16 @@
+#pragma once
+
+#include "bridge/run/record.hpp"
+
+namespace bridge::cli {
+
+/// The variables through which a job hands things to its GitHub step; none elsewhere.
+Strings github_returns();
+
+/// What a job wrote to `$GITHUB_OUTPUT`: lines of NAME=VALUE, and NAME<<END blocks.
+Variables parse_step_outputs(std::string_view text);
+
+/// Under GitHub Actions: the step's outputs, its summary, and an annotation for a failure.
+void report_to_github(const RunRecord& run);
+
+}  // namespace bridge::cli

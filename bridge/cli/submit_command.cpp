@@ -1,0 +1,114 @@
+#include "bridge/cli/github_step.hpp"
+#include "bridge/cli/log_printer.hpp"
+#include "bridge/cli/run_report.hpp"
+#include "bridge/cli/site_flags.hpp"
+#include "bridge/cli/submit_request.hpp"
+#include "bridge/run/batch_script.hpp"
+#include "bridge/run/engine.hpp"
+#include "support/json.hpp"
+#include "support/log.hpp"
+
+namespace bridge::cli {
+namespace {
+
+class SubmitObserver final : public LogPrinter {
+public:
+  using LogPrinter::LogPrinter;
+
+  void on_started(const JobRecord& job) override {
+    log::info("job {} started on {}", job.job_id, join(job.nodes, ","));
+  }
+};
+
+int print_batch_script(const Arguments& arguments) {
+  const Config config = config_of(arguments);
+  JobSpec job = resolve_job(job_of(arguments, config), site_of(arguments, config, WithoutSite::proceed));
+  const RunRequest request = request_of(job, arguments);
+  const std::string script = render_batch_script(job.options, {{.description = describe_job(job, {})}}, request.project, request.lease);
+  Json json;
+  json["script"] = script;
+  json["slurm_options"] = job.options.arguments();
+  log::print(arguments.has("json") ? dump_json(json) + "\n" : script);
+  return 0;
+}
+
+void submit_job(const Arguments& arguments, RunRecord& run) {
+  if (!arguments.has("allow-fork")) refuse_fork();
+  const bool detaches = arguments.has("detach");
+  const Config config = config_of(arguments);
+  JobSpec job = job_of(arguments, config);
+  if (job.options.get("quiet")) log::set_level(log::Level::warning);
+  if (detaches && job.options.get("wait")) throw Error("--wait and --detach contradict each other", "keep one of them");
+  job.returns = github_returns();
+  Cluster cluster(site_of(arguments, config));
+  job = resolve_job(std::move(job), cluster.site());
+  std::optional<TemporaryFolder> scratch;
+  stage_job(job, arguments, scratch);
+
+  Engine engine(cluster, request_of(job, arguments));
+  engine.add(std::move(job));
+  SubmitObserver observer(detaches || arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO);
+  try {
+    run = detaches ? engine.detach(observer) : engine.run(observer);
+  } catch (...) {
+    run = engine.record();
+    throw;
+  }
+  observer.finish();
+  if (detaches && !run.job_id.empty() && !arguments.has("json")) log::print(run.run_id + "\n");
+  if (!observer.write_error().empty() && run.succeeded()) {
+    throw Error(observer.write_error(), "the job succeeded; 'slurm-bridge logs " + run.run_id + "' prints its log");
+  }
+}
+
+int run_submit(const Arguments& arguments) {
+  if (arguments.has("dry-run")) return print_batch_script(arguments);
+  return report_run(arguments, [&](RunRecord& run) { submit_job(arguments, run); }, report_to_github);
+}
+
+}  // namespace
+
+Command submit_command() {
+  const Flags own{
+      {"slurm-options", "TEXT", "Any of sbatch's options as one string, a site plugin's too"},
+      {"stage", "DIR", "What the job finds in its working folder (default: the git work tree)"},
+      {"no-stage", "", "Start in an empty folder"},
+      {"include", "GLOB", "Also stage these ignored files (repeatable)"},
+      {"git-depth", "N", "Also give the job a git repository with N commits (0: all)"},
+      {"cache", "DIR", "Keep this subfolder on the cluster between the project's runs (repeatable)"},
+      {"prepare", "COMMAND", "Run this in the working folder on the login node, before submission"},
+      {"fetch", "GLOB", "Results to bring back; none after a success is an error (repeatable)"},
+      {"fetch-optional", "GLOB", "Results that may be missing (repeatable)"},
+      {"fetch-to", "DIR", "Where results go (default: the current folder)"},
+      {"env", "NAME[=VALUE]", "Pass a variable (repeatable)"},
+      {"secret", "NAME", "Pass a variable that is masked in logs and not kept (repeatable)"},
+      {"module", "NAME", "Load an environment module (repeatable)"},
+      {"setup", "COMMAND", "Run this first, in the job's shell (repeatable)"},
+      {"image", "IMAGE", "Run in this container, through Apptainer or Pyxis"},
+      {"detach", "", "Print the run id and return once the job is queued"},
+      {"dry-run", "", "Print the batch script, without connecting"},
+      result_flag(),
+      {"retries", "N", "Resubmissions after a fault of the cluster (default 2)"},
+      {"health-check", "COMMAND", "Run this first on the node; if it fails, the node is at fault"},
+      {"no-learnt-excludes", "", "Also use the nodes that are known to be bad"},
+      {"queue-timeout", "DURATION", "Cancel the job if it has not started by then"},
+      {"lease", "DURATION", "End the job when unwatched for this long, or off (default under CI: 10m)"},
+      {"project", "NAME", "Scopes groups, keys and caches (default: the origin's URL)"},
+      {"group", "NAME", "Cancel the project's earlier live runs of this group"},
+      {"key", "TEXT", "Join the run that has this key, instead of running again"},
+      {"run-id", "ID", "Choose the run's id, for a clean-up step that needs it beforehand"},
+      {"allow-fork", "", "Run a pull request from a fork"},
+      json_flag()};
+  return {.name = "submit",
+          .summary = "Run a script or a command on the cluster, and bring its results back",
+          .operands = "SCRIPT [ARG...] | -- COMMAND [ARG...]",
+          .most_operands = SIZE_MAX,
+          .flags = own + site_flags(),
+          .details = "It also takes sbatch's own options, spelt in full: -p gpu --mem=16G --gres=gpu:a100:1.\n\n"
+                     "It exits as the job did; with 124 at a time limit or queue timeout, 137 out of memory, 130 or 143 "
+                     "when cancelled, and 125 when the bridge, its input, the connection or the cluster failed.",
+          .takes_sbatch_options = true,
+          .run = run_submit};
+}
+
+}  // namespace bridge::cli

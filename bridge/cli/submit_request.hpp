@@ -1,0 +1,18 @@
+#pragma once
+
+#include "bridge/cli/command.hpp"
+#include "bridge/run/job_spec.hpp"
+#include "bridge/run/run_request.hpp"
+
+namespace bridge::cli {
+
+/// The job that `submit`'s arguments describe, without its stages.
+JobSpec job_of(const Arguments& arguments, const Config& config);
+
+/// Chooses the job's files and the folder that it starts in. `scratch` holds the repository of `--git-depth`.
+void stage_job(JobSpec& job, const Arguments& arguments, std::optional<TemporaryFolder>& scratch);
+
+/// The run for a staged job. It adds the CI context to the job's variables.
+RunRequest request_of(JobSpec& job, const Arguments& arguments);
+
+}  // namespace bridge::cli

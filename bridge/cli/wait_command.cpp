@@ -1,0 +1,30 @@
+#include "bridge/cli/run_report.hpp"
+#include "bridge/cli/named_run.hpp"
+
+namespace bridge::cli {
+namespace {
+
+int wait_for_run(const Arguments& arguments) {
+  return report_run(arguments, [&](RunRecord& run) {
+    NamedRun named(arguments);
+    const auto engine = named.attach({.drives = true, .fetches = !arguments.has("no-fetch")});
+    Observer nobody;
+    try {
+      run = engine->run(nobody);
+    } catch (...) {
+      run = engine->record();
+      throw;
+    }
+  });
+}
+
+}  // namespace
+
+Command wait_command() {
+  return command_for_run("wait", "Wait for a run, fetch its results, and exit as it did",
+                     {fetch_to_flag(), {"no-fetch", "", "Leave the results on the cluster"}, result_flag(), json_flag()},
+                     wait_for_run,
+                     "It renews the lease and retries faults of the cluster, as submit would. Interrupting it cancels nothing.");
+}
+
+}  // namespace bridge::cli

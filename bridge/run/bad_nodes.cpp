@@ -1,0 +1,50 @@
+#include "bridge/run/bad_nodes.hpp"
+
+#include "bridge/run/run_request.hpp"
+
+namespace bridge {
+
+Strings bad_node_folders(const std::string& project) {
+  return {"bad-nodes", "projects/" + project_key(project) + "/bad-nodes"};
+}
+
+void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot) {
+  const Strings folders = bad_node_folders(project);
+  const auto learn = [&](const TaskRecord& outcome, const std::string& folder) {
+    // Of several nodes, Slurm does not say which one was at fault.
+    if (outcome.nodes.size() != 1 || contains(outcome.nodes[0], "/")) return;
+    link.defer("", link.send({"learn_bad_node", folder, outcome.nodes[0], "job " + outcome.job_id + ": " + outcome.reason}));
+  };
+  if (slot.verdict->reason_code == "node_failure") learn(*slot.verdict, folders[0]);
+  // A check that fails everywhere is a broken check.
+  if (!slot.evidence.events.healthy) return;
+  for (const Slot* earlier : slot.job->slots) {
+    const auto& outcome = earlier->verdict;
+    if (earlier->task == slot.task && outcome && outcome->reason_code == "health_check_failed" &&
+        outcome->nodes != slot.verdict->nodes) {
+      learn(*outcome, folders[1]);
+    }
+  }
+}
+
+std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project) {
+  cluster.load("remote/runs.sh");
+  Strings command{"describe_bad_nodes"};
+  append(command, bad_node_folders(project));
+  std::vector<BadNode> nodes;
+  for (const auto& line : split_lines(cluster.require("list the bad nodes", command).out)) {
+    const Strings fields = split(line, ' ', 3);
+    if (fields.size() != 3) continue;
+    nodes.push_back({fs::path(fields[1]).filename(), fields[2], fields[1].starts_with("projects/") ? "project" : "site",
+                     parse_integer(fields[0]).value_or(0), fields[1]});
+  }
+  return nodes;
+}
+
+void forget_bad_nodes(Cluster& cluster, const std::vector<BadNode>& nodes) {
+  Strings command{"forget_bad_nodes"};
+  for (const auto& node : nodes) command.push_back(node.path);
+  if (!nodes.empty()) cluster.require("forget the bad nodes", command);
+}
+
+}  // namespace bridge

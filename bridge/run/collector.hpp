@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bridge/run/run_link.hpp"
+#include "bridge/run/run_state.hpp"
+
+namespace bridge {
+
+/// Asks for the results of a job whose slots are all closed. Nothing where it can have none.
+std::optional<RunLink::Ticket> request_results(RunLink& link, const TrackedJob& job, Milliseconds patience);
+
+/// Downloads what the reply lists, and notes the outcome in `record`.
+void receive_results(RunLink& link, const TrackedJob& job, const Reply& reply, JobRecord& record);
+
+/// Marks the results as safe. A successful job's working folder goes; a failed one's stays for a look.
+void release_folder(RunLink& link, const TrackedJob& job, const JobRecord& record);
+
+}  // namespace bridge

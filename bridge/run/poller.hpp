@@ -1,0 +1,41 @@
+#pragma once
+
+#include "bridge/run/run_state.hpp"
+#include "transfer/remote_shell.hpp"
+
+namespace bridge {
+
+/// Decides when Slurm is asked, and reads its answers into the slots. One question serves every slot, and a
+/// job whose heartbeat moves needs none.
+class Poller {
+public:
+  struct Question {
+    /// The arguments of the shell function `query`.
+    Strings arguments;
+    std::vector<Slot*> slots;
+  };
+
+  Poller(RunState& state, std::string run_id) : state_(state), run_id_(std::move(run_id)) {}
+
+  /// A slot's events have grown from `before`.
+  void note_events(Slot& slot, const Events& before);
+  void note_life(Slot& slot) const;
+  void ask_soon(Slot& slot, Milliseconds delay) const;
+
+  Clock::time_point next_due();
+  /// No slots if nothing has been submitted.
+  Question question();
+  void read_answer(const Question& question, const Reply& reply);
+  /// Whether the verdict should wait a moment for accounting to have the peak memory.
+  bool awaits_accounting(const Slot& slot) const;
+
+private:
+  void schedule(Slot& slot);
+
+  RunState& state_;
+  std::string run_id_;
+  Clock::time_point asked_at_;
+  bool has_accounting_ = true;
+};
+
+}  // namespace bridge

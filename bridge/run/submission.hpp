@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "schedulers/slurm/sbatch_reply.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace bridge {
+
+/// What a batch's `submission` file says of the tries to get it into the queue.
+struct Submission {
+  struct Setback {
+    slurm::SbatchReply reply;
+    /// The exit code of `--prepare`, where it is the cause.
+    std::optional<int> prepare_status;
+  };
+
+  int tries = 0;
+  std::string job_id;
+  UnixTime submitted_at = 0;
+  /// What sbatch said beside the id.
+  std::string remarks;
+  /// Why the last try failed; nothing while it goes on.
+  std::optional<Setback> setback;
+  /// An earlier try may have queued a job as well.
+  bool doubted = false;
+  /// The nodes that the bridge itself kept the last try away from.
+  Strings avoiding;
+
+  void read_line(const std::string& line);
+
+private:
+  Output output_;
+};
+
+}  // namespace bridge
