@@ -14,7 +14,8 @@ int show_bad_nodes(const Arguments& arguments) {
   Cluster cluster(site_of(arguments, config_of(arguments)));
   auto nodes = list_bad_nodes(cluster, arguments.value("project").value_or(default_project(".")));
   const Strings& named = arguments.operands();
-  std::erase_if(nodes, [&](const BadNode& node) { return !named.empty() && !contains_item(named, node.name); });
+  std::erase_if(nodes,
+                [&](const BadNode& node) { return !named.empty() && !contains_item(named, node.name); });
   std::ranges::sort(nodes, {}, &BadNode::name);
   if (arguments.has("clear")) {
     forget_bad_nodes(cluster, nodes);
@@ -31,8 +32,10 @@ int show_bad_nodes(const Arguments& arguments) {
     item["reason"] = node.reason;
     table.add({node.name, node.scope, format_utc(node.learnt_at), node.reason});
   }
-  if (arguments.has("json")) log::print(dump_json(json) + "\n");
-  else if (!arguments.has("clear")) log::print(nodes.empty() ? "No node is known to be bad.\n" : table.render());
+  if (arguments.has("json"))
+    log::print(dump_json(json) + "\n");
+  else if (!arguments.has("clear"))
+    log::print(nodes.empty() ? "No node is known to be bad.\n" : table.render());
   return 0;
 }
 
@@ -48,7 +51,9 @@ Command bad_nodes_command() {
                          {"project", "NAME", "Whose health checks count (default: this checkout's)"},
                          json_flag()} +
                    site_flags(),
-          .details = "A node that failed under a job, or failed a health check that passed elsewhere, is avoided for a day.",
+          .details =
+              "A node that failed under a job, or failed a health check that passed elsewhere, is avoided "
+              "for a day.",
           .run = show_bad_nodes};
 }
 

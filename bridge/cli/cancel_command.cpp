@@ -24,9 +24,10 @@ int cancel_run(const Arguments& arguments) {
 }  // namespace
 
 Command cancel_command() {
-  return command_for_run("cancel", "Cancel a run's jobs, and remove its secrets",
-                     {{"if-exists", "", "Succeed also if there is no such run, as a clean-up step should"}, json_flag()}, cancel_run,
-                     "A run that has ended keeps its outcome.");
+  return command_for_run(
+      "cancel", "Cancel a run's jobs, and remove its secrets",
+      {{"if-exists", "", "Succeed also if there is no such run, as a clean-up step should"}, json_flag()},
+      cancel_run, "A run that has ended keeps its outcome.");
 }
 
 }  // namespace bridge::cli

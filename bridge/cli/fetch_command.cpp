@@ -23,8 +23,9 @@ int fetch_run(const Arguments& arguments) {
 }  // namespace
 
 Command fetch_command() {
-  return command_for_run("fetch", "Bring back the results of a run that has ended", {fetch_to_flag(), json_flag()}, fetch_run,
-                     "It exits 0 if the results arrive, whatever became of the job.");
+  return command_for_run("fetch", "Bring back the results of a run that has ended",
+                         {fetch_to_flag(), json_flag()}, fetch_run,
+                         "It exits 0 if the results arrive, whatever became of the job.");
 }
 
 }  // namespace bridge::cli

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "bridge/results/comparison_output.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
-#include "bridge/results/comparison_output.hpp"
 
 namespace bridge::cli {
 namespace {
@@ -33,7 +33,8 @@ void write_step_outputs(const RunRecord& run, const fs::path& file) {
   std::string text;
   for (const auto& [name, value] : outputs) {
     const bool is_one_line = value.find_first_of("\r\n") == std::string::npos;
-    text += is_one_line ? fmt::format("{}={}\n", name, value) : fmt::format("{}<<{}\n{}\n{}\n", name, end, value, end);
+    text += is_one_line ? fmt::format("{}={}\n", name, value)
+                        : fmt::format("{}<<{}\n{}\n{}\n", name, end, value, end);
   }
   append_file(file, text);
 }
@@ -44,15 +45,26 @@ std::string step_summary(const RunRecord& run) {
   };
   std::string gpu = run.gpu;
   for (const auto& option : run.slurm_options) {
-    if (gpu.empty() && (option.starts_with("--gres=") || option.starts_with("--gpus"))) gpu = split_once(option, '=').second;
+    if (gpu.empty() && (option.starts_with("--gres=") || option.starts_with("--gpus")))
+      gpu = split_once(option, '=').second;
   }
-  Strings cells{run.job_id, join(run.nodes, ", "), gpu, span(run.submitted_at, run.started_at),
-                span(run.started_at, run.ended_at), memory_summary(run), run.run_id};
-  std::ranges::transform(cells, cells.begin(), [](const std::string& cell) { return results::escape_markdown(cell); });
-  std::string text = fmt::format("### {}: {}\n\n", results::escape_markdown(run.name.empty() ? "Slurm job" : run.name),
-                                 replace_all(state_name(run.state), "_", " "));
-  if (run.exit_code.value_or(0) != 0) text += results::escape_markdown(log::mask(run.fetch_error.empty() ? run.reason : run.fetch_error)) + "\n\n";
-  text += "| Job | Node | GPU | Queued | Ran | Memory | Run |\n|---|---|---|---|---|---|---|\n| " + join(cells, " | ") + " |\n\n";
+  Strings cells{run.job_id,
+                join(run.nodes, ", "),
+                gpu,
+                span(run.submitted_at, run.started_at),
+                span(run.started_at, run.ended_at),
+                memory_summary(run),
+                run.run_id};
+  std::ranges::transform(cells, cells.begin(),
+                         [](const std::string& cell) { return results::escape_markdown(cell); });
+  std::string text =
+      fmt::format("### {}: {}\n\n", results::escape_markdown(run.name.empty() ? "Slurm job" : run.name),
+                  replace_all(state_name(run.state), "_", " "));
+  if (run.exit_code.value_or(0) != 0)
+    text +=
+        results::escape_markdown(log::mask(run.fetch_error.empty() ? run.reason : run.fetch_error)) + "\n\n";
+  text += "| Job | Node | GPU | Queued | Ran | Memory | Run |\n|---|---|---|---|---|---|---|\n| " +
+          join(cells, " | ") + " |\n\n";
   return text + returned_text(run, "GITHUB_STEP_SUMMARY").substr(0, most_returned_summary) + "\n";
 }
 
@@ -83,8 +95,10 @@ Variables parse_step_outputs(std::string_view text) {
     const bool is_block = cut != std::string::npos && (*line)[cut] == '<';
     const auto end = is_block ? std::find(line + 1, lines.end(), line->substr(cut + 2)) : line;
     if (cut == std::string::npos || name.empty() || printable(name) != name || end == lines.end()) {
-      log::warn("line {} of the job's $GITHUB_OUTPUT is not NAME=VALUE or a closed NAME<<END block; the rest is dropped",
-                line - lines.begin() + 1);
+      log::warn(
+          "line {} of the job's $GITHUB_OUTPUT is not NAME=VALUE or a closed NAME<<END block; the rest is "
+          "dropped",
+          line - lines.begin() + 1);
       break;
     }
     outputs[name] = is_block ? join({line + 1, end}, "\n") : line->substr(cut + 1);

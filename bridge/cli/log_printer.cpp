@@ -19,7 +19,8 @@ bool is_plain_file(int fd) {
 bool is_same_stream(int one, int other) {
   struct stat first{};
   struct stat second{};
-  return ::fstat(one, &first) == 0 && ::fstat(other, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+  return ::fstat(one, &first) == 0 && ::fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
 }
 
 }  // namespace
@@ -58,7 +59,8 @@ void LogPrinter::write(std::string_view bytes) {
 
 /// The runner keeps the order within one stream only. A log that goes to a file is not the runner's to read.
 void LogPrinter::write_command(const std::string& line) {
-  write_all(is_plain_file(fd_) ? STDERR_FILENO : fd_, (std::exchange(is_at_line_start_, true) ? "" : "\n") + line + "\n", "the log");
+  write_all(is_plain_file(fd_) ? STDERR_FILENO : fd_,
+            (std::exchange(is_at_line_start_, true) ? "" : "\n") + line + "\n", "the log");
 }
 
 void LogPrinter::finish() noexcept {
@@ -67,7 +69,8 @@ void LogPrinter::finish() noexcept {
       if (!line.empty()) write(label + line + "\n");
     }
     if (!resume_token_.empty()) write_command("::" + std::exchange(resume_token_, "") + "::\n::endgroup::");
-    if (!std::exchange(is_at_line_start_, true) && is_same_stream(fd_, STDERR_FILENO)) write_all(STDERR_FILENO, "\n", "the log");
+    if (!std::exchange(is_at_line_start_, true) && is_same_stream(fd_, STDERR_FILENO))
+      write_all(STDERR_FILENO, "\n", "the log");
   } catch (const std::exception& error) {
     write_error_ = error.what();
   }

@@ -14,7 +14,8 @@ public:
     if ((only_job && job != *only_job) || (only_task && task != only_task)) return;
     logs_[{job, task}] += bytes;
     if ((size_ += bytes.size()) > most_json_log_bytes) {
-      throw Error("the log is over the limit of " + format_bytes(most_json_log_bytes) + " for --json", "drop --json");
+      throw Error("the log is over the limit of " + format_bytes(most_json_log_bytes) + " for --json",
+                  "drop --json");
     }
   }
 
@@ -42,10 +43,12 @@ void select_logs(LogPrinter& printer, const Arguments& arguments, const RunRecor
   bool is_found = !printer.only_job && !printer.only_task;
   for (const auto& job : run.jobs) {
     for (const auto& task : job.tasks) {
-      is_found |= printer.only_job.value_or(job.name) == job.name && (!printer.only_task || printer.only_task == task.task);
+      is_found |= printer.only_job.value_or(job.name) == job.name &&
+                  (!printer.only_task || printer.only_task == task.task);
     }
   }
-  if (!is_found) throw Error("the run has no such job or task", "'slurm-bridge status " + run.run_id + "' lists them");
+  if (!is_found)
+    throw Error("the run has no such job or task", "'slurm-bridge status " + run.run_id + "' lists them");
 }
 
 int show_logs(const Arguments& arguments) {
@@ -66,11 +69,11 @@ int show_logs(const Arguments& arguments) {
 
 Command logs_command() {
   return command_for_run("logs", "Print a run's log",
-                     {{"follow", "", "Go on until the run ends; this counts as watching it"},
-                      {"task", "N", "Only this task of an array"},
-                      {"job", "NAME", "Only this job of a suite or a pipeline"},
-                      json_flag()},
-                     show_logs);
+                         {{"follow", "", "Go on until the run ends; this counts as watching it"},
+                          {"task", "N", "Only this task of an array"},
+                          {"job", "NAME", "Only this job of a suite or a pipeline"},
+                          json_flag()},
+                         show_logs);
 }
 
 }  // namespace bridge::cli

@@ -52,8 +52,8 @@ RunRecord NamedRun::glance() {
   return attach({})->glance(nobody);
 }
 
-Command command_for_run(std::string name, std::string summary, const Flags& flags, std::function<int(const Arguments&)> run,
-                    std::string details) {
+Command command_for_run(std::string name, std::string summary, const Flags& flags,
+                        std::function<int(const Arguments&)> run, std::string details) {
   return {.name = std::move(name),
           .summary = std::move(summary),
           .operands = "RUN",
@@ -65,7 +65,8 @@ Command command_for_run(std::string name, std::string summary, const Flags& flag
 }
 
 Flag fetch_to_flag() {
-  return {"fetch-to", "DIR", "Where results go (default: as at submission on this machine, else the current folder)"};
+  return {"fetch-to", "DIR",
+          "Where results go (default: as at submission on this machine, else the current folder)"};
 }
 
 }  // namespace bridge::cli

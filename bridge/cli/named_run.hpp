@@ -5,8 +5,8 @@
 
 namespace bridge::cli {
 
-/// The run that a command's operand names: on the site that the command names, else on the one that the history
-/// has for it, else on the default site.
+/// The run that a command's operand names: on the site that the command names, else on the one that the
+/// history has for it, else on the default site.
 class NamedRun {
 public:
   explicit NamedRun(const Arguments& arguments);
@@ -23,8 +23,8 @@ private:
 };
 
 /// A command that takes one run id and the site's flags.
-Command command_for_run(std::string name, std::string summary, const Flags& flags, std::function<int(const Arguments&)> run,
-                    std::string details = {});
+Command command_for_run(std::string name, std::string summary, const Flags& flags,
+                        std::function<int(const Arguments&)> run, std::string details = {});
 
 Flag fetch_to_flag();
 

@@ -28,11 +28,13 @@ void print_outcome(const RunRecord& run) {
   if (run.state == State::rejected) return log::failure(run.reason, run.hint);
   if (!has_ended(run.state)) return;
   if (!run.fetched.empty()) {
-    log::info("fetched {}", run.fetched.size() <= 3 ? join(run.fetched, ", ") : fmt::format("{} files", run.fetched.size()));
+    log::info("fetched {}", run.fetched.size() <= 3 ? join(run.fetched, ", ")
+                                                    : fmt::format("{} files", run.fetched.size()));
   }
   if (!run.fetch_error.empty()) log::failure(run.fetch_error, run.hint);
   const std::string advice = run.hint.empty() || !run.fetch_error.empty() ? "" : "; " + run.hint;
-  log::write(run.state == State::succeeded ? log::Level::info : log::Level::error, outcome_line(run) + advice);
+  log::write(run.state == State::succeeded ? log::Level::info : log::Level::error,
+             outcome_line(run) + advice);
 }
 
 /// The job's own state stands, if there is a job.
@@ -62,7 +64,9 @@ int report_run(const Arguments& arguments, const std::function<void(RunRecord&)>
     work(run);
     print_outcome(run);
   } catch (const Interrupted&) {
-    if (run.job_id.empty()) static_cast<TaskRecord&>(run) = cancelled_outcome(interrupt_signal() == SIGINT ? "interrupted" : "terminated");
+    if (run.job_id.empty())
+      static_cast<TaskRecord&>(run) =
+          cancelled_outcome(interrupt_signal() == SIGINT ? "interrupted" : "terminated");
     run.exit_code = 128 + interrupt_signal();
   } catch (const Error& error) {
     note_failure(run, error.what(), error.hint());

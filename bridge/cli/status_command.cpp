@@ -41,7 +41,7 @@ int show_status(const Arguments& arguments) {
 
 Command status_command() {
   return command_for_run("status", "Show how a run stands", {json_flag()}, show_status,
-                     "It exits 0 whatever the run's state, and does not renew a lease.");
+                         "It exits 0 whatever the run's state, and does not renew a lease.");
 }
 
 }  // namespace bridge::cli

@@ -24,7 +24,8 @@ int print_batch_script(const Arguments& arguments) {
   const Config config = config_of(arguments);
   JobSpec job = resolve_job(job_of(arguments, config), site_of(arguments, config, WithoutSite::proceed));
   const RunRequest request = request_of(job, arguments);
-  const std::string script = render_batch_script(job.options, {{.description = describe_job(job, {})}}, request.project, request.lease);
+  const std::string script = render_batch_script(job.options, {{.description = describe_job(job, {})}},
+                                                 request.project, request.lease);
   Json json;
   json["script"] = script;
   json["slurm_options"] = job.options.arguments();
@@ -38,7 +39,8 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   const Config config = config_of(arguments);
   JobSpec job = job_of(arguments, config);
   if (job.options.get("quiet")) log::set_level(log::Level::warning);
-  if (detaches && job.options.get("wait")) throw Error("--wait and --detach contradict each other", "keep one of them");
+  if (detaches && job.options.get("wait"))
+    throw Error("--wait and --detach contradict each other", "keep one of them");
   job.returns = github_returns();
   Cluster cluster(site_of(arguments, config));
   job = resolve_job(std::move(job), cluster.site());
@@ -57,7 +59,8 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   observer.finish();
   if (detaches && !run.job_id.empty() && !arguments.has("json")) log::print(run.run_id + "\n");
   if (!observer.write_error().empty() && run.succeeded()) {
-    throw Error(observer.write_error(), "the job succeeded; 'slurm-bridge logs " + run.run_id + "' prints its log");
+    throw Error(observer.write_error(),
+                "the job succeeded; 'slurm-bridge logs " + run.run_id + "' prints its log");
   }
 }
 
@@ -99,16 +102,18 @@ Command submit_command() {
       {"run-id", "ID", "Choose the run's id, for a clean-up step that needs it beforehand"},
       {"allow-fork", "", "Run a pull request from a fork"},
       json_flag()};
-  return {.name = "submit",
-          .summary = "Run a script or a command on the cluster, and bring its results back",
-          .operands = "SCRIPT [ARG...] | -- COMMAND [ARG...]",
-          .most_operands = SIZE_MAX,
-          .flags = own + site_flags(),
-          .details = "It also takes sbatch's own options, spelt in full: -p gpu --mem=16G --gres=gpu:a100:1.\n\n"
-                     "It exits as the job did; with 124 at a time limit or queue timeout, 137 out of memory, 130 or 143 "
-                     "when cancelled, and 125 when the bridge, its input, the connection or the cluster failed.",
-          .takes_sbatch_options = true,
-          .run = run_submit};
+  return {
+      .name = "submit",
+      .summary = "Run a script or a command on the cluster, and bring its results back",
+      .operands = "SCRIPT [ARG...] | -- COMMAND [ARG...]",
+      .most_operands = SIZE_MAX,
+      .flags = own + site_flags(),
+      .details =
+          "It also takes sbatch's own options, spelt in full: -p gpu --mem=16G --gres=gpu:a100:1.\n\n"
+          "It exits as the job did; with 124 at a time limit or queue timeout, 137 out of memory, 130 or 143 "
+          "when cancelled, and 125 when the bridge, its input, the connection or the cluster failed.",
+      .takes_sbatch_options = true,
+      .run = run_submit};
 }
 
 }  // namespace bridge::cli

@@ -19,9 +19,11 @@ bool names_script(const Arguments& arguments) {
 
 std::string read_script(const std::string& path) {
   const std::string as_command = "put -- before a command: slurm-bridge submit [OPTIONS] -- " + path;
-  if (path == ":") throw Error("a heterogeneous job cannot be tracked", "submit each component as a job of its own");
+  if (path == ":")
+    throw Error("a heterogeneous job cannot be tracked", "submit each component as a job of its own");
   if (!fs::exists(path)) throw Error("there is no script " + path, "check the path, or " + as_command);
-  if (fs::is_directory(path)) throw Error(path + " is a folder, not a script", "--stage names the folder to send");
+  if (fs::is_directory(path))
+    throw Error(path + " is a folder, not a script", "--stage names the folder to send");
   std::string script = read_text(path, most_script_bytes);
   if (contains(script, {"\0", 1})) throw Error(path + " is not a text file", as_command);
   if (trim(script).empty()) throw Error("the script " + path + " is empty", "check the step that writes it");
@@ -33,18 +35,22 @@ std::string read_script(const std::string& path) {
 
 slurm::Options direct_options(const Arguments& arguments) {
   std::vector<ScannedOption> options;
-  std::ranges::copy_if(arguments.words().options, std::back_inserter(options), [](const ScannedOption& option) {
-    return option.name != "verbose" && slurm::find_option("--" + option.name);
-  });
+  std::ranges::copy_if(arguments.words().options, std::back_inserter(options),
+                       [](const ScannedOption& option) {
+                         return option.name != "verbose" && slurm::find_option("--" + option.name);
+                       });
   return slurm::Options::from_scanned(options, "the command line");
 }
 
 std::string runner_variable(const std::string& flag, const std::string& name) {
   if (name.starts_with("SLURM_BRIDGE_")) {
-    throw Error(fmt::format("--{} {}: the bridge's own variables never reach a job", flag, name), "copy it to another name");
+    throw Error(fmt::format("--{} {}: the bridge's own variables never reach a job", flag, name),
+                "copy it to another name");
   }
   const char* value = std::getenv(name.c_str());
-  if (value == nullptr) throw Error(fmt::format("--{} {}: that variable is not set", flag, name), "export it, or drop the option");
+  if (value == nullptr)
+    throw Error(fmt::format("--{} {}: that variable is not set", flag, name),
+                "export it, or drop the option");
   return value;
 }
 
@@ -65,7 +71,8 @@ void add_variables(JobSpec& job, const Arguments& arguments) {
 
 /// `path` within `top`, or nothing if it lies outside.
 std::optional<std::string> path_within(const fs::path& top, const fs::path& path) {
-  const std::string relative = fs::weakly_canonical(fs::absolute(path)).lexically_relative(fs::weakly_canonical(top));
+  const std::string relative =
+      fs::weakly_canonical(fs::absolute(path)).lexically_relative(fs::weakly_canonical(top));
   return stays_inside(relative) ? std::optional(relative) : std::nullopt;
 }
 
@@ -77,7 +84,8 @@ std::string fingerprint_of(const JobSpec& job) {
   hash.update(describe_job(plain, {}) + join(job.options.arguments(), "\n"));
   for (const auto& [name, value] : job.secrets) hash.update(name + "\n");
   Strings results;
-  for (const auto& fetch : job.fetch) results.push_back((fs::path(job.start_folder) / fetch.glob).lexically_normal());
+  for (const auto& fetch : job.fetch)
+    results.push_back((fs::path(job.start_folder) / fetch.glob).lexically_normal());
   for (const auto& stage : job.stages) {
     for (std::size_t index = 0; index < stage->entries().size(); ++index) {
       const StageEntry& entry = stage->entries()[index];
@@ -93,14 +101,16 @@ std::string fingerprint_of(const JobSpec& job) {
 
 JobSpec job_of(const Arguments& arguments, const Config& config) {
   const Strings& operands = arguments.operands();
-  JobSpec job{.name = operands.empty() ? "wrap" : fs::path(operands[0]).filename().string(), .command = operands};
+  JobSpec job{.name = operands.empty() ? "wrap" : fs::path(operands[0]).filename().string(),
+              .command = operands};
   add_variables(job, arguments);
   if (names_script(arguments)) {
     job.script = read_script(operands[0]);
     job.command.erase(job.command.begin());
     job.options = slurm::Options::from_script(*job.script, operands[0]);
   }
-  for (const auto& text : arguments.values("slurm-options")) job.options.merge(slurm::Options::parse(text, "--slurm-options"));
+  for (const auto& text : arguments.values("slurm-options"))
+    job.options.merge(slurm::Options::parse(text, "--slurm-options"));
   job.options.merge(direct_options(arguments));
   job.modules = arguments.values("module");
   job.setup = arguments.values("setup");
@@ -112,7 +122,8 @@ JobSpec job_of(const Arguments& arguments, const Config& config) {
   for (const auto& glob : arguments.values("fetch-optional")) job.fetch.push_back({glob, false});
   job.fetch_to = arguments.value("fetch-to").value_or(".");
   if (exists(job.fetch_to) && !is_directory(job.fetch_to)) {
-    throw Error("--fetch-to " + job.fetch_to.string() + " is not a folder", "name a folder; it is created if need be");
+    throw Error("--fetch-to " + job.fetch_to.string() + " is not a folder",
+                "name a folder; it is created if need be");
   }
   job.retries = arguments.integer("retries", 0, 100).value_or(job.retries);
   job.learnt_excludes = !arguments.has("no-learnt-excludes");
@@ -129,21 +140,26 @@ void stage_job(JobSpec& job, const Arguments& arguments, std::optional<Temporary
   job.start_folder = path_within(top, ".").value_or(".");
 
   Stage::Selection selection{.is_only_included = !named && !work_tree};
-  for (const auto& glob : arguments.values("include")) selection.include.push_back((fs::path(job.start_folder) / glob).lexically_normal());
-  if (const auto result = arguments.has("result") ? path_within(top, *arguments.value("result")) : std::nullopt) {
+  for (const auto& glob : arguments.values("include"))
+    selection.include.push_back((fs::path(job.start_folder) / glob).lexically_normal());
+  if (const auto result =
+          arguments.has("result") ? path_within(top, *arguments.value("result")) : std::nullopt) {
     selection.exclude.push_back(*result);
   }
   job.stages.push_back(Stage::of_work_tree(top, selection));
   const std::string program = arguments.operands().empty() ? "" : arguments.operands()[0];
-  if (selection.is_only_included && !is_off && (names_script(arguments) || program.starts_with("./")) && fs::is_regular_file(program)) {
-    const fs::path path = stays_inside(program) ? fs::path(program).lexically_normal() : fs::path(program).filename();
+  if (selection.is_only_included && !is_off && (names_script(arguments) || program.starts_with("./")) &&
+      fs::is_regular_file(program)) {
+    const fs::path path =
+        stays_inside(program) ? fs::path(program).lexically_normal() : fs::path(program).filename();
     job.stages.push_back(Stage::of_path(program, path, "script"));
   }
 
   const auto depth = arguments.integer("git-depth", 0, 1'000'000);
   if (!depth) return;
   if (!work_tree || !equivalent(*work_tree, top)) {
-    throw Error("--git-depth needs a git work tree as the stage", "run it in a checkout, without --stage or --no-stage");
+    throw Error("--git-depth needs a git work tree as the stage",
+                "run it in a checkout, without --stage or --no-stage");
   }
   make_bare_checkout(top, git(top, {"rev-parse", "HEAD"}), *depth, scratch.emplace().path());
   job.stages.push_back(Stage::of_path(scratch->path() / ".git", ".git", "git"));
@@ -151,15 +167,18 @@ void stage_job(JobSpec& job, const Arguments& arguments, std::optional<Temporary
 
 RunRequest request_of(JobSpec& job, const Arguments& arguments) {
   const fs::path folder = arguments.value("stage").value_or(".");
-  RunRequest request{.run_id = arguments.value("run-id").value_or(""),
-                     .provenance = detect_provenance(fs::is_directory(folder) && git_top_level(folder) ? folder : "."),
-                     .key = arguments.value("key").value_or(""),
-                     .group = arguments.value("group").value_or("")};
+  RunRequest request{
+      .run_id = arguments.value("run-id").value_or(""),
+      .provenance = detect_provenance(fs::is_directory(folder) && git_top_level(folder) ? folder : "."),
+      .key = arguments.value("key").value_or(""),
+      .group = arguments.value("group").value_or("")};
   request.project = arguments.has("project") ? *arguments.value("project") : default_project(".");
-  if (!request.key.empty() && !request.run_id.empty()) throw Error("--key and --run-id each name the run", "keep one of them");
+  if (!request.key.empty() && !request.run_id.empty())
+    throw Error("--key and --run-id each name the run", "keep one of them");
   if (!request.key.empty() || !request.run_id.empty()) request.fingerprint = fingerprint_of(job);
   if (arguments.value("lease") != "off") {
-    request.lease = arguments.has("lease") || arguments.has("detach") ? arguments.duration("lease") : default_lease();
+    request.lease =
+        arguments.has("lease") || arguments.has("detach") ? arguments.duration("lease") : default_lease();
   }
   if (request.lease == Seconds(0)) request.lease.reset();
   if (arguments.has("fetch-to")) request.fetch_to = fs::absolute(job.fetch_to);

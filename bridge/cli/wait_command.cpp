@@ -1,5 +1,5 @@
-#include "bridge/cli/run_report.hpp"
 #include "bridge/cli/named_run.hpp"
+#include "bridge/cli/run_report.hpp"
 
 namespace bridge::cli {
 namespace {
@@ -21,10 +21,12 @@ int wait_for_run(const Arguments& arguments) {
 }  // namespace
 
 Command wait_command() {
-  return command_for_run("wait", "Wait for a run, fetch its results, and exit as it did",
-                     {fetch_to_flag(), {"no-fetch", "", "Leave the results on the cluster"}, result_flag(), json_flag()},
-                     wait_for_run,
-                     "It renews the lease and retries faults of the cluster, as submit would. Interrupting it cancels nothing.");
+  return command_for_run(
+      "wait", "Wait for a run, fetch its results, and exit as it did",
+      {fetch_to_flag(), {"no-fetch", "", "Leave the results on the cluster"}, result_flag(), json_flag()},
+      wait_for_run,
+      "It renews the lease and retries faults of the cluster, as submit would. Interrupting it cancels "
+      "nothing.");
 }
 
 }  // namespace bridge::cli

@@ -13,7 +13,8 @@ void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot
   const auto learn = [&](const TaskRecord& outcome, const std::string& folder) {
     // Of several nodes, Slurm does not say which one was at fault.
     if (outcome.nodes.size() != 1 || contains(outcome.nodes[0], "/")) return;
-    link.defer("", link.send({"learn_bad_node", folder, outcome.nodes[0], "job " + outcome.job_id + ": " + outcome.reason}));
+    link.defer("", link.send({"learn_bad_node", folder, outcome.nodes[0],
+                              "job " + outcome.job_id + ": " + outcome.reason}));
   };
   if (slot.verdict->reason_code == "node_failure") learn(*slot.verdict, folders[0]);
   // A check that fails everywhere is a broken check.
@@ -35,7 +36,8 @@ std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project
   for (const auto& line : split_lines(cluster.require("list the bad nodes", command).out)) {
     const Strings fields = split(line, ' ', 3);
     if (fields.size() != 3) continue;
-    nodes.push_back({fs::path(fields[1]).filename(), fields[2], fields[1].starts_with("projects/") ? "project" : "site",
+    nodes.push_back({fs::path(fields[1]).filename(), fields[2],
+                     fields[1].starts_with("projects/") ? "project" : "site",
                      parse_integer(fields[0]).value_or(0), fields[1]});
   }
   return nodes;

@@ -48,7 +48,8 @@ Strings sbatch_arguments(const Batch& batch) {
   return arguments;
 }
 
-void join_group(RunLink& link, const std::string& project, const std::string& group, const std::string& target) {
+void join_group(RunLink& link, const std::string& project, const std::string& group,
+                const std::string& target) {
   const std::string folder = fmt::format("projects/{}/groups/{}", project_key(project), job_key(group));
   link.defer("join the group " + group, link.send({"join_group", folder, target}));
 }
@@ -59,7 +60,8 @@ std::vector<Batcher::Due> Batcher::due_tasks() {
   for (const Slot* slot : state_.open_slots()) queued.insert(slot->job);
   for (auto& job : state_.jobs) {
     if (!job.is_wanted || job.result) continue;
-    if (request_.max_parallel > 0 && std::ssize(queued) >= request_.max_parallel && !queued.contains(&job)) continue;
+    if (request_.max_parallel > 0 && std::ssize(queued) >= request_.max_parallel && !queued.contains(&job))
+      continue;
     for (const auto& [task, latest] : job.latest) {
       const int attempt = state_.next_attempt(job, latest);
       if (attempt == 0) continue;
@@ -133,7 +135,8 @@ void Batcher::publish(const std::vector<Due>& members) {
   batch.avoided = nodes_at_fault(first);
   batch.is_known = true;
 
-  slurm::ArraySpec array = first.is_array() ? slurm::ArraySpec::parse(*batch.options.get("array")) : slurm::ArraySpec();
+  slurm::ArraySpec array =
+      first.is_array() ? slurm::ArraySpec::parse(*batch.options.get("array")) : slurm::ArraySpec();
   array.tasks.clear();
   std::vector<ScriptJob> script_jobs;
   std::string tasks;
@@ -147,10 +150,12 @@ void Batcher::publish(const std::vector<Due>& members) {
     tasks += fmt::format("{} {} {}\n", index, job->key, job->spec.mailbox ? "yes" : "");
     if (!is_new_job) continue;
     const bool is_bundled = !task && members.size() > 1;
-    script_jobs.push_back({is_bundled ? std::optional(index) : std::nullopt, job->folder_number(attempt), job->description});
+    script_jobs.push_back(
+        {is_bundled ? std::optional(index) : std::nullopt, job->folder_number(attempt), job->description});
     if (!job->spec.secrets.empty()) append(secrets, {job->key, describe_secrets(job->spec.secrets)});
     for (const auto& stage : job->spec.stages) {
-      if (const auto found = packs_.find(stage); found != packs_.end()) packs.insert(found->second.begin(), found->second.end());
+      if (const auto found = packs_.find(stage); found != packs_.end())
+        packs.insert(found->second.begin(), found->second.end());
     }
   }
   if (first.is_array() || members.size() > 1) batch.options.set("array", array.to_sbatch());

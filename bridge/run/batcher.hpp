@@ -13,7 +13,8 @@ Strings sbatch_arguments(const Batch& batch);
 /// number first owns it, so two bridges on one run never both submit a task.
 class Batcher {
 public:
-  Batcher(RunState& state, RunLink& link, const RunRequest& request) : state_(state), link_(link), request_(request) {}
+  Batcher(RunState& state, RunLink& link, const RunRequest& request)
+      : state_(state), link_(link), request_(request) {}
 
   /// Sends the requests and does not await them.
   void publish_due();
@@ -40,6 +41,7 @@ private:
 };
 
 /// Cancels the earlier members of a group. `target` is a job's key, or "all" for the run.
-void join_group(RunLink& link, const std::string& project, const std::string& group, const std::string& target);
+void join_group(RunLink& link, const std::string& project, const std::string& group,
+                const std::string& target);
 
 }  // namespace bridge

@@ -40,7 +40,9 @@ void download_results(RunLink& link, const TrackedJob& job, const Reply& reply, 
     if (kind == "return" && contains_item(job.spec.returns, name)) record.returned[name] = bytes;
   }
   const auto files = parse_file_listing(reply.part("list"));
-  const auto covers = [](const FetchGlob& fetch, const RemoteFile& file) { return glob_covers(fetch.glob, file.path); };
+  const auto covers = [](const FetchGlob& fetch, const RemoteFile& file) {
+    return glob_covers(fetch.glob, file.path);
+  };
   for (const auto& file : files) {
     check_fetch_target(job.spec.fetch_to, file.path);
     // The list is a file on the cluster, which the job could have written itself.
@@ -55,7 +57,8 @@ void download_results(RunLink& link, const TrackedJob& job, const Reply& reply, 
     if (!fetch.required || record.state != State::succeeded) continue;
     if (std::ranges::none_of(files, [&](const RemoteFile& file) { return covers(fetch, file); })) {
       throw Error("the job wrote no file that matches '" + fetch.glob + "'",
-                  "patterns start at the job's folder, and only files that it wrote count; --fetch-optional allows none");
+                  "patterns start at the job's folder, and only files that it wrote count; --fetch-optional "
+                  "allows none");
     }
   }
 }
@@ -64,15 +67,14 @@ void download_results(RunLink& link, const TrackedJob& job, const Reply& reply, 
 
 std::optional<RunLink::Ticket> request_results(RunLink& link, const TrackedJob& job, Milliseconds patience) {
   const JobSpec& spec = job.spec;
-  const bool has_started = std::ranges::any_of(job.slots, [](const Slot* slot) { return slot->evidence.events.starts > 0; });
+  const bool has_started =
+      std::ranges::any_of(job.slots, [](const Slot* slot) { return slot->evidence.events.starts > 0; });
   if (!has_started || (spec.fetch.empty() && spec.returns.empty())) return std::nullopt;
-  const std::string work = spec.workspace.empty() ? job_folder(job) + "/work" : workspace_folder(spec.workspace);
+  const std::string work =
+      spec.workspace.empty() ? job_folder(job) + "/work" : workspace_folder(spec.workspace);
   const Events::Exit exit = last_exit(job);
-  Strings command{"collect_results",
-                  job_folder(job),
-                  work + "/" + spec.start_folder,
-                  std::to_string(exit.result_count),
-                  std::to_string(exit.result_bytes),
+  Strings command{"collect_results", job_folder(job), work + "/" + spec.start_folder,
+                  std::to_string(exit.result_count), std::to_string(exit.result_bytes),
                   // Network file systems may cache a folder's listing for a minute.
                   std::to_string(std::chrono::ceil<Seconds>(patience * 4).count())};
   for (const auto& fetch : spec.fetch) command.push_back(fetch.glob);
@@ -92,7 +94,8 @@ void receive_results(RunLink& link, const TrackedJob& job, const Reply& reply, J
     record.fetch_error = error.what();
   }
   if (!contains(record.hint, "--fetch-optional") && !contains(record.hint, link.run_id())) {
-    record.hint += (record.hint.empty() ? "" : "; ") + ("the results stay on the cluster for 'slurm-bridge fetch " + link.run_id() + "'");
+    record.hint += (record.hint.empty() ? "" : "; ") +
+                   ("the results stay on the cluster for 'slurm-bridge fetch " + link.run_id() + "'");
   }
   record.exit_code = exit_bridge_failure;
 }

@@ -36,11 +36,16 @@ JobRecord cancelled_job(JobRecord job, const std::string& code) {
 struct Engine::Relay final : Observer {
   Relay(Engine& owner, Observer& next) : engine(owner), observer(next) {}
 
-  void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override { observer.on_log(job, task, bytes); }
+  void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override {
+    observer.on_log(job, task, bytes);
+  }
   void on_started(const JobRecord& job) override { observer.on_started(job); }
-  void on_request(const std::string& job, const std::string& line) override { observer.on_request(job, line); }
+  void on_request(const std::string& job, const std::string& line) override {
+    observer.on_request(job, line);
+  }
   void on_finished(const JobRecord& job) override {
-    if (const auto live = engine.live_.extract(job.name); live && live.mapped() == engine.local_) --engine.live_locally_;
+    if (const auto live = engine.live_.extract(job.name); live && live.mapped() == engine.local_)
+      --engine.live_locally_;
     engine.finished_[job.name] = job;
     observer.on_finished(job);
   }
@@ -49,7 +54,8 @@ struct Engine::Relay final : Observer {
   Observer& observer;
 };
 
-Engine::Engine(Cluster& cluster, RunRequest request, Executor* local) : cluster_(cluster), request_(std::move(request)), local_(local) {
+Engine::Engine(Cluster& cluster, RunRequest request, Executor* local)
+    : cluster_(cluster), request_(std::move(request)), local_(local) {
   request_.may_exist = !request_.run_id.empty() || !request_.key.empty();
   request_.run_id = choose_run_id(request_);
   slurm_ = std::make_unique<SlurmExecutor>(cluster_, request_);
@@ -58,7 +64,8 @@ Engine::Engine(Cluster& cluster, RunRequest request, Executor* local) : cluster_
 Engine::~Engine() = default;
 
 void Engine::add(JobSpec job) {
-  if (job.local && local_ == nullptr) throw Error("the job " + job.name + " is local, and this command runs none");
+  if (job.local && local_ == nullptr)
+    throw Error("the job " + job.name + " is local, and this command runs none");
   waiting_.push_back(resolve_job(std::move(job), cluster_.site()));
   order_.push_back(waiting_.back().name);
 }
@@ -69,7 +76,8 @@ void Engine::start_due_jobs(Observer& observer) {
   while (!waiting_.empty()) {
     JobSpec job = std::move(waiting_.front());
     waiting_.pop_front();
-    if (live_.contains(job.name) || finished_.contains(job.name)) throw Error("two jobs are named " + job.name, "give each its own name");
+    if (live_.contains(job.name) || finished_.contains(job.name))
+      throw Error("two jobs are named " + job.name, "give each its own name");
     const auto early = cancelled_early_.find(job.name);
     const std::string code = early == cancelled_early_.end() ? stop_code_ : early->second;
     if (!code.empty()) {
@@ -90,7 +98,10 @@ void Engine::step(Observer& observer) {
   if (live_locally_ > 0) local_->advance(Milliseconds(has_cluster_jobs ? 10 : 200), observer);
   // An open run is kept watched while only local jobs go on.
   if (has_cluster_jobs || (slurm_->is_open() && live_locally_ > 0)) {
-    slurm_->advance(Milliseconds(!has_cluster_jobs || !waiting_.empty() ? 0 : live_locally_ > 0 ? 10 : 200), observer);
+    slurm_->advance(Milliseconds(!has_cluster_jobs || !waiting_.empty() ? 0
+                                 : live_locally_ > 0                    ? 10
+                                                                        : 200),
+                    observer);
   }
   if (slurm_->has_connected() && !is_attached_ && !std::exchange(is_remembered_, true)) {
     remember_run(cluster_.site(), request_, record());
@@ -139,12 +150,14 @@ void Engine::stop_for_signal() {
 void Engine::abandon_jobs(Observer& observer) {
   is_abandoned_ = true;
   begin_clean_up(Milliseconds(1000));
-  if (slurm_->has_connected()) log::warn("the cancel is not confirmed; 'slurm-bridge cancel {}' makes sure", run_id());
+  if (slurm_->has_connected())
+    log::warn("the cancel is not confirmed; 'slurm-bridge cancel {}' makes sure", run_id());
   while (!live_.empty() || !waiting_.empty()) {
     start_due_jobs(observer);
     if (live_.empty()) continue;
     const auto [job, executor] = *live_.begin();
-    observer.on_finished(cancelled_job(executor == local_ ? JobRecord{.name = job} : slurm_->record_of(job), stop_code_));
+    observer.on_finished(
+        cancelled_job(executor == local_ ? JobRecord{.name = job} : slurm_->record_of(job), stop_code_));
   }
 }
 
@@ -165,10 +178,15 @@ void Engine::give_up(const Error& error) {
     throw Error(error);
   }
   remember_run(cluster_.site(), request_, run);
-  const std::string what = ids.empty() ? "the run" : ids.size() > 5 ? fmt::format("{} jobs", ids.size()) : "job " + join(ids, ", ");
-  const std::string lease = request_.lease ? " until its lease of " + format_duration(*request_.lease) + " runs out" : "";
-  throw Error(error.what(), fmt::format("{} may still be going on{}; 'slurm-bridge wait {}' gets back to it, and "
-                                        "'slurm-bridge cancel {}' ends it", what, lease, run_id(), run_id()));
+  const std::string what = ids.empty()      ? "the run"
+                           : ids.size() > 5 ? fmt::format("{} jobs", ids.size())
+                                            : "job " + join(ids, ", ");
+  const std::string lease =
+      request_.lease ? " until its lease of " + format_duration(*request_.lease) + " runs out" : "";
+  throw Error(error.what(),
+              fmt::format("{} may still be going on{}; 'slurm-bridge wait {}' gets back to it, and "
+                          "'slurm-bridge cancel {}' ends it",
+                          what, lease, run_id(), run_id()));
 }
 
 bool Engine::has_finished() const {
@@ -217,8 +235,10 @@ RunRecord Engine::glance(Observer& observer) {
 
 void Engine::cancel(const std::string& job, const std::string& reason_code) {
   const auto live = live_.find(job);
-  if (live != live_.end()) live->second->cancel(job, reason_code);
-  else cancelled_early_.emplace(job, reason_code);
+  if (live != live_.end())
+    live->second->cancel(job, reason_code);
+  else
+    cancelled_early_.emplace(job, reason_code);
 }
 
 RunRecord Engine::cancel_attached() {
@@ -244,9 +264,12 @@ RunRecord Engine::record() const {
   for (const auto& name : order_) {
     const auto finished = finished_.find(name);
     const auto live = live_.find(name);
-    if (finished != finished_.end()) jobs.push_back(finished->second);
-    else if (live != live_.end() && live->second != local_) jobs.push_back(slurm_->record_of(name));
-    else jobs.push_back({{.state = live == live_.end() ? State::pending : State::running}, name});
+    if (finished != finished_.end())
+      jobs.push_back(finished->second);
+    else if (live != live_.end() && live->second != local_)
+      jobs.push_back(slurm_->record_of(name));
+    else
+      jobs.push_back({{.state = live == live_.end() ? State::pending : State::running}, name});
   }
   RunRecord run = is_attached_ ? slurm_->attached_record() : summarize_jobs(std::move(jobs));
   run.run_id = request_.run_id;

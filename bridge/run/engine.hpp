@@ -33,8 +33,8 @@ public:
   void add(JobSpec job);
 
   /// Returns when every job has finished. SIGINT and SIGTERM cancel them all; the jobs are then reported as
-  /// cancelled, and later ones are not started. A bridge that has joined the run throws `Interrupted` instead.
-  /// Throws if the cluster stays out of reach.
+  /// cancelled, and later ones are not started. A bridge that has joined the run throws `Interrupted`
+  /// instead. Throws if the cluster stays out of reach.
   RunRecord run(Observer& observer);
   /// Returns when every job is in Slurm's queue, or has been refused.
   RunRecord detach(Observer& observer);

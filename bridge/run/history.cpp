@@ -26,8 +26,8 @@ public:
     sqlite3_busy_timeout(opened, 5000);
     const auto version = parse_integer(run("PRAGMA user_version").at(0).at(0)).value_or(0);
     if (version > history_format_version) {
-      throw Error(fmt::format("{} has format version {}, and this release reads up to {}", history_file().string(),
-                              version, history_format_version),
+      throw Error(fmt::format("{} has format version {}, and this release reads up to {}",
+                              history_file().string(), version, history_format_version),
                   "upgrade slurm-bridge, or set SLURM_BRIDGE_STATE_DIR to another folder");
     }
     if (version > 0) return;
@@ -44,7 +44,8 @@ public:
     check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &prepared, nullptr));
     const Handle<sqlite3_stmt, sqlite3_finalize> statement(prepared);
     for (int index = 0; const auto& value : values) {
-      check(sqlite3_bind_text(prepared, ++index, value.data(), static_cast<int>(value.size()), SQLITE_STATIC));
+      check(
+          sqlite3_bind_text(prepared, ++index, value.data(), static_cast<int>(value.size()), SQLITE_STATIC));
     }
     std::vector<Strings> rows;
     while (check(sqlite3_step(prepared)) == SQLITE_ROW) {
@@ -100,8 +101,8 @@ void remember_run(const Site& site, const RunRequest& request, const RunRecord& 
     Database().run(
         "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, site) DO UPDATE SET "
         "record = excluded.record, connection = excluded.connection",
-        {request.run_id, site.name, request.project, request.kind, std::to_string(unix_now()), encode_connection(site),
-         request.fetch_to.string(), dump_json(run_to_json(record), -1)});
+        {request.run_id, site.name, request.project, request.kind, std::to_string(unix_now()),
+         encode_connection(site), request.fetch_to.string(), dump_json(run_to_json(record), -1)});
   } catch (const std::exception& error) {
     has_failed = true;
     log::warn("the run will not be in the history: {}", error.what());
@@ -111,9 +112,10 @@ void remember_run(const Site& site, const RunRequest& request, const RunRecord& 
 std::vector<RememberedRun> remembered_runs(const std::string& project, const std::string& run_id, int most) {
   if (std::error_code unreadable; !exists(history_file(), unreadable)) return {};
   std::vector<RememberedRun> runs;
-  for (const auto& row : Database().run("SELECT site, connection, kind, first_seen, fetch_to, record FROM runs "
-                                        "WHERE ?1 IN ('', project) AND ?2 IN ('', run_id) ORDER BY rowid DESC LIMIT ?3",
-                                        {project, run_id, std::to_string(most)})) {
+  for (const auto& row :
+       Database().run("SELECT site, connection, kind, first_seen, fetch_to, record FROM runs "
+                      "WHERE ?1 IN ('', project) AND ?2 IN ('', run_id) ORDER BY rowid DESC LIMIT ?3",
+                      {project, run_id, std::to_string(most)})) {
     runs.push_back({decode_connection(row[0], row[1]), row[2], parse_integer(row[3]).value_or(0), row[4],
                     run_from_json(Json::parse(row[5], nullptr, false))});
   }

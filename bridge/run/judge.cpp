@@ -13,7 +13,8 @@ namespace {
 
 std::optional<Clock::time_point> queue_deadline(const Slot& slot) {
   const TrackedJob& job = *slot.job;
-  if (!job.spec.queue_timeout || slot.evidence.events.starts > 0 || !slot.evidence.cancel_code.empty()) return std::nullopt;
+  if (!job.spec.queue_timeout || slot.evidence.events.starts > 0 || !slot.evidence.cancel_code.empty())
+    return std::nullopt;
   // An array has started with its first task.
   if (job.is_array() && job.was_announced) return std::nullopt;
   return slot.batch->created_at + *job.spec.queue_timeout;
@@ -61,7 +62,8 @@ void Judge::mind_cancel(Slot& slot) {
     return;
   }
   // The controller may have been away when the mark was made.
-  const bool lives_on = evidence.report && !evidence.report->has_ended() && evidence.report->state != "COMPLETING";
+  const bool lives_on =
+      evidence.report && !evidence.report->has_ended() && evidence.report->state != "COMPLETING";
   if (powers.drives && lives_on && Clock::now() - cancelled_at_ > state_.patience / 4) {
     link_.defer("", link_.send({"cancel_jobs"}));
     cancelled_at_ = Clock::now();
@@ -79,18 +81,21 @@ void Judge::mind_wait(Slot& slot) {
   Batch& batch = *slot.batch;
   if (!powers.is_glance && !reason.starts_with("JobArrayTaskLimit")) {
     const UnixTime expected = report->started_at;
-    const std::string start = expected > unix_now() ? "; it should start by " + format_utc(expected) + ", in " +
-                                                          format_duration(Seconds(expected - unix_now()))
-                                                    : "";
+    const std::string start = expected > unix_now()
+                                  ? "; it should start by " + format_utc(expected) + ", in " +
+                                        format_duration(Seconds(expected - unix_now()))
+                                  : "";
     const std::string news = reason + (start.empty() ? "" : std::to_string(expected / 600));
     if (std::exchange(told_[batch.number], news) != news) {
       log::info("job {} waits: {}{}", slot.slurm_id(), slurm::explain_wait(reason), start);
     }
   }
   if (!powers.drives) return;
-  const bool is_hopeless = slurm::can_never_start(reason, contains(batch.options.get("partition").value_or(""), ","));
+  const bool is_hopeless =
+      slurm::can_never_start(reason, contains(batch.options.get("partition").value_or(""), ","));
   const bool lacks_nodes = reason.starts_with("ReqNodeNotAvail") || reason.starts_with("Nodes required");
-  if ((is_hopeless || lacks_nodes) && submitter_.lift_avoidance(batch)) return poller_.ask_soon(slot, Milliseconds(5000));
+  if ((is_hopeless || lacks_nodes) && submitter_.lift_avoidance(batch))
+    return poller_.ask_soon(slot, Milliseconds(5000));
   slot.hopeless_answers = is_hopeless ? slot.hopeless_answers + 1 : 0;
   if (slot.hopeless_answers == 1) poller_.ask_soon(slot, state_.patience / 4);
   if (slot.hopeless_answers == 2) cancel(slot.job->key, "never_starts");
@@ -105,7 +110,8 @@ void Judge::try_to_conclude(Slot& slot) {
   Evidence& evidence = slot.evidence;
   const Events& events = evidence.events;
   const bool slurm_is_done = evidence.forgotten || (evidence.report && evidence.report->has_ended());
-  if (slurm_is_done && slot.ending_since) evidence.waited_out = state_.looked_at >= *slot.ending_since + state_.patience;
+  if (slurm_is_done && slot.ending_since)
+    evidence.waited_out = state_.looked_at >= *slot.ending_since + state_.patience;
   if (powers.is_glance) {
     const auto is_long_ago = [&](UnixTime time) { return Seconds(unix_now() - time) > state_.patience; };
     evidence.waited_out = evidence.forgotten || (events.exit && is_long_ago(events.exit->time)) ||
@@ -117,7 +123,8 @@ void Judge::try_to_conclude(Slot& slot) {
     outcome->reason += ": " + slurm::explain_wait(slot.wait_reason);
   }
   const JobSpec& spec = slot.job->spec;
-  const bool retries = is_worth_retrying(*outcome) && slot.attempt <= spec.retries && (spec.workspace.empty() || !events.launched);
+  const bool retries = is_worth_retrying(*outcome) && slot.attempt <= spec.retries &&
+                       (spec.workspace.empty() || !events.launched);
   slot.conclude(std::move(*outcome), retries ? Sequel::retry : Sequel::none);
   if (!powers.drives && slot.verdict->decided_by != "slurm") slot.verdict_is_stored = true;
   if (retries && powers.drives && !slot.job->lacks_secrets) {
@@ -153,8 +160,10 @@ void Judge::store_verdicts(Batch& batch) {
     is_over &= slot.verdict.has_value();
   }
   const std::string number = std::to_string(batch.number);
-  link_.defer("", link_.send({"store_verdicts", number, lines, join(unstarted, " "), join({ended_keys.begin(), ended_keys.end()}, " ")}));
-  if (is_over && may_have_stragglers) link_.defer("", link_.send({"for_each_cluster", "cancel_batch", number}));
+  link_.defer("", link_.send({"store_verdicts", number, lines, join(unstarted, " "),
+                              join({ended_keys.begin(), ended_keys.end()}, " ")}));
+  if (is_over && may_have_stragglers)
+    link_.defer("", link_.send({"for_each_cluster", "cancel_batch", number}));
 }
 
 Clock::time_point Judge::next_due() {

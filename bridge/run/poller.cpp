@@ -59,7 +59,8 @@ void Poller::ask_soon(Slot& slot, Milliseconds delay) const {
 
 void Poller::note_life(Slot& slot) const {
   const Evidence& evidence = slot.evidence;
-  if (evidence.events.starts > 0 && !evidence.events.is_ending() && evidence.cancel_code.empty() && !slot.ending_since) {
+  if (evidence.events.starts > 0 && !evidence.events.is_ending() && evidence.cancel_code.empty() &&
+      !slot.ending_since) {
     ask_soon(slot, state_.patience * 3 / 2);
   }
 }
@@ -94,7 +95,8 @@ Clock::time_point Poller::next_due() {
     are_all_ending &= slot->evidence.events.exit || !slot->evidence.cancel_code.empty();
   }
   // While many jobs end one after another, their verdicts come in groups.
-  const Milliseconds gap = std::min<Milliseconds>(are_all_ending ? 10ms * (live - 1) : 100ms * live, are_all_ending ? 1s : 10s);
+  const Milliseconds gap =
+      std::min<Milliseconds>(are_all_ending ? 10ms * (live - 1) : 100ms * live, are_all_ending ? 1s : 10s);
   return std::max(due, asked_at_ + gap);
 }
 
@@ -111,7 +113,9 @@ Poller::Question Poller::question() {
     needs_queue |= !slurm_has_ended(*slot);
   }
   // For two ids or more, squeue would load every job of the cluster.
-  const std::string selection = !needs_queue ? "-" : ids.size() == 1 && !is_doubted ? "--jobs=" + *ids.begin() : "";
+  const std::string selection = !needs_queue                     ? "-"
+                                : ids.size() == 1 && !is_doubted ? "--jobs=" + *ids.begin()
+                                                                 : "";
   question.arguments = {selection, slurm::queue_format()};
   if (has_accounting_) append(question.arguments, slurm::accounting_arguments({ids.begin(), ids.end()}));
   return question;
@@ -119,9 +123,11 @@ Poller::Question Poller::question() {
 
 void Poller::read_answer(const Question& question, const Reply& reply) {
   asked_at_ = Clock::now();
-  const bool answered = std::ranges::any_of(reply.parts, [](const auto& part) { return part.first == "answered"; });
+  const bool answered =
+      std::ranges::any_of(reply.parts, [](const auto& part) { return part.first == "answered"; });
   const std::string accounting = reply.part("accounting");
-  if (contains(accounting, "storage is disabled") || contains(accounting, "No such file")) has_accounting_ = false;
+  if (contains(accounting, "storage is disabled") || contains(accounting, "No such file"))
+    has_accounting_ = false;
   const ReportIndex queue(slurm::parse_queue(reply.part("queue")), run_id_);
   const ReportIndex accounted(slurm::parse_accounting(accounting), run_id_);
   for (Slot* slot : question.slots) {
@@ -155,7 +161,8 @@ void Poller::schedule(Slot& slot) {
   const bool slurm_is_done = slurm_has_ended(slot) || evidence.forgotten;
   if (state == "PENDING") {
     slot.ending_since.reset();
-  } else if (!slot.ending_since && (slurm_is_done || (is_completing && (events.is_ending() || !evidence.cancel_code.empty())))) {
+  } else if (!slot.ending_since &&
+             (slurm_is_done || (is_completing && (events.is_ending() || !evidence.cancel_code.empty())))) {
     slot.ending_since = now;
     slot.ask_pause = 200ms;
   }
@@ -167,7 +174,8 @@ void Poller::schedule(Slot& slot) {
 
   const auto deadline = *slot.ending_since + (is_completing ? state_.patience / 4 : state_.patience);
   // Only Slurm knows whether a job that it has stopped will run again.
-  const bool may_return = slot.batch->options.get("requeue") && (events.signalled || !events.exit) && evidence.cancel_code.empty();
+  const bool may_return = slot.batch->options.get("requeue") && (events.signalled || !events.exit) &&
+                          evidence.cancel_code.empty();
   evidence.waited_out = now >= deadline && !may_return;
   if (now < deadline) slot.ask_at = std::min(*slot.ask_at, deadline);
 }

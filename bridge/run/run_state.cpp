@@ -14,7 +14,8 @@ constexpr std::size_t longest_state_line = 4 << 20;
 TaskRecord live_record(const Slot& slot) {
   const auto& report = slot.evidence.report;
   const Events& events = slot.evidence.events;
-  const bool runs = report ? report->state != "PENDING" && !report->state.starts_with("REQUEUE") : events.starts > 0;
+  const bool runs =
+      report ? report->state != "PENDING" && !report->state.starts_with("REQUEUE") : events.starts > 0;
   TaskRecord record = slot.with_facts({.state = runs ? State::running : State::pending});
   record.reason_code = state_name(record.state);
   if (!runs && !slot.wait_reason.empty()) record.reason = slurm::explain_wait(slot.wait_reason);
@@ -52,9 +53,11 @@ TaskRecord Slot::with_facts(TaskRecord outcome) const {
   outcome.gpu = events.gpu;
   outcome.driver = events.driver;
   outcome.attempts = attempt + std::max(0, events.starts - 1);
-  outcome.submitted_at = batch->submission.submitted_at != 0 ? batch->submission.submitted_at : report.submitted_at;
+  outcome.submitted_at =
+      batch->submission.submitted_at != 0 ? batch->submission.submitted_at : report.submitted_at;
   outcome.started_at = events.starts > 0 || report.nodes.empty() ? events.started_at : report.started_at;
-  if (has_ended(outcome.state)) outcome.ended_at = events.exit ? events.exit->time : report.has_ended() ? report.ended_at : 0;
+  if (has_ended(outcome.state))
+    outcome.ended_at = events.exit ? events.exit->time : report.has_ended() ? report.ended_at : 0;
   outcome.peak_memory_bytes = report.peak_memory_bytes;
   if (const auto memory = batch->options.get("mem"); memory && *memory != "0") {
     outcome.requested_memory_bytes = slurm::MemorySize::parse(*memory).mebibytes() << 20;
@@ -142,7 +145,8 @@ JobRecord RunState::record_of(const TrackedJob& job, bool expects_retries) const
       record.state = State::pending;
       record.exit_code.reset();
     } else if (awaits_batch && slot != nullptr) {
-      record.hint = "'slurm-bridge wait' submits it again" + std::string(job.lacks_secrets ? ", if its secrets are set" : "");
+      record.hint = "'slurm-bridge wait' submits it again" +
+                    std::string(job.lacks_secrets ? ", if its secrets are set" : "");
     }
     tasks.push_back(std::move(record));
   }

@@ -39,7 +39,8 @@ Json tracked_job_to_json(const TrackedJob& job) {
   json["queue_timeout"] = spec.queue_timeout.value_or(Seconds(0)).count();
   json["secrets"] = json["fetch"] = json["fetch_optional"] = Json::array();
   for (const auto& [name, value] : spec.secrets) json["secrets"].push_back(name);
-  for (const auto& [glob, required] : spec.fetch) json[required ? "fetch" : "fetch_optional"].push_back(encode_base64(glob));
+  for (const auto& [glob, required] : spec.fetch)
+    json[required ? "fetch" : "fetch_optional"].push_back(encode_base64(glob));
   return json;
 }
 
@@ -80,7 +81,8 @@ void adopt_batch(RunState& state, const Json& json) {
   for (const auto& slot : json.at("slots")) {
     TrackedJob& job = *jobs.at(slot.at("job").get<std::size_t>());
     const int index = slot.at("index");
-    state.add_slot(batch, job, index, job.is_array() ? std::optional(index) : std::nullopt, slot.at("attempt"));
+    state.add_slot(batch, job, index, job.is_array() ? std::optional(index) : std::nullopt,
+                   slot.at("attempt"));
   }
 }
 
@@ -95,7 +97,9 @@ void adopt_verdicts(Batch& batch, const std::string& lines) {
     Slot& slot = *found->second;
     const std::string sequel = json.at("sequel");
     slot.verdict = task_from_json(json);
-    slot.sequel = sequel == "retry" ? Sequel::retry : sequel == "withdrawn" ? Sequel::withdrawn : Sequel::none;
+    slot.sequel = sequel == "retry"       ? Sequel::retry
+                  : sequel == "withdrawn" ? Sequel::withdrawn
+                                          : Sequel::none;
     slot.verdict_is_stored = true;
     slot.decided_at = Clock::now();
   }
@@ -151,21 +155,25 @@ std::string encode_batch(const Batch& batch) {
 std::string encode_verdict(const Slot& slot) {
   Json json = task_to_json(*slot.verdict);
   json["index"] = slot.index;
-  json["sequel"] = slot.sequel == Sequel::retry ? "retry" : slot.sequel == Sequel::withdrawn ? "withdrawn" : "none";
+  json["sequel"] = slot.sequel == Sequel::retry       ? "retry"
+                   : slot.sequel == Sequel::withdrawn ? "withdrawn"
+                                                      : "none";
   return dump_json(json, -1) + "\n";
 }
 
 StoredRun load_run(RunLink& link, RunState& state) {
-  const Reply reply = link.await(link.send_outside({"in_run", link.run_id(), "load_run", std::to_string(state.batches.size() + 1)}));
+  const Reply reply = link.await(
+      link.send_outside({"in_run", link.run_id(), "load_run", std::to_string(state.batches.size() + 1)}));
   if (reply.status == exit_no_such_run) {
     throw NoSuchRun(std::string(trim(reply.err)) + " on " + link.cluster().site().name,
-                "check the id and the site; 'slurm-bridge history' lists this machine's runs");
+                    "check the id and the site; 'slurm-bridge history' lists this machine's runs");
   }
   link.cluster().check("read the run " + link.run_id(), reply);
   StoredRun run{RunHeader::decode(reply.part("run"), link.run_id())};
   try {
     for (const auto& [label, text] : reply.parts) {
-      const Seconds seconds(label == "unwatched" || label == "age" ? parse_integer(trim(text)).value_or(0) : 0);
+      const Seconds seconds(label == "unwatched" || label == "age" ? parse_integer(trim(text)).value_or(0)
+                                                                   : 0);
       if (label == "record") run.record = run_from_json(Json::parse(text, nullptr, false));
       if (label == "unwatched") run.unwatched = seconds;
       if (label == "batch") adopt_batch(state, Json::parse(text));

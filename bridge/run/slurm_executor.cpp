@@ -19,13 +19,16 @@ constexpr std::size_t most_collected_at_once = 16;
 
 }  // namespace
 
-SlurmExecutor::SlurmExecutor(Cluster& cluster, RunRequest& request) : request_(request), link_(cluster, request.run_id) {}
+SlurmExecutor::SlurmExecutor(Cluster& cluster, RunRequest& request)
+    : request_(request), link_(cluster, request.run_id) {}
 
 void SlurmExecutor::start(std::vector<JobSpec> jobs) {
   for (auto& spec : jobs) {
     TrackedJob* job = state_.find_job(spec.name);
-    if (job != nullptr) job->spec = std::move(spec);
-    else job = &state_.add_job(std::move(spec));
+    if (job != nullptr)
+      job->spec = std::move(spec);
+    else
+      job = &state_.add_job(std::move(spec));
     job->is_wanted = true;
     job->lacks_secrets = false;
   }
@@ -41,7 +44,8 @@ void SlurmExecutor::open() {
     const RunHeader found = RunHeader::decode(reply.out, request_.run_id);
     has_joined_ = found.creator != creator;
     if (found.request.fingerprint == request_.fingerprint) return;
-    throw Error("the run " + request_.run_id + " has this " + (request_.key.empty() ? "id" : "key") + " and another request",
+    throw Error("the run " + request_.run_id + " has this " + (request_.key.empty() ? "id" : "key") +
+                    " and another request",
                 "use a new one, or repeat the first request to join it");
   });
   // A new id is ours for sure, so everything else can leave with this request.
@@ -63,7 +67,8 @@ void SlurmExecutor::reload() {
     // Whoever closed the run has given up on these.
     for (auto& job : state_.jobs) {
       for (const auto& [task, slot] : job.latest) {
-        if (slot != nullptr && slot->sequel == Sequel::retry && state_.cancel_code(job).empty()) slot->sequel = Sequel::none;
+        if (slot != nullptr && slot->sequel == Sequel::retry && state_.cancel_code(job).empty())
+          slot->sequel = Sequel::none;
       }
     }
   }
@@ -98,7 +103,8 @@ void SlurmExecutor::glance(Observer& observer) {
     if (asks && poller_.question().slots.empty()) break;
     for (bool first = true, is_complete = false; !is_complete; first = false) {
       tracker_.begin_round(Clock::now(), asks && first ? Tracker::Asks::now : Tracker::Asks::never);
-      while (!tracker_.await_round(longest_round)) {}
+      while (!tracker_.await_round(longest_round)) {
+      }
       is_complete = tracker_.end_round(observer);
     }
   }
@@ -119,8 +125,9 @@ void SlurmExecutor::confirm_cancel() {
   if (!ticket) return;
   const Reply reply = link_.await(*ticket);
   if (reply.ok()) return;
-  throw Error("Slurm has not confirmed the cancel: " + reply.err,
-              "the run is marked, so its jobs end themselves and none starts; run the command again to make sure");
+  throw Error(
+      "Slurm has not confirmed the cancel: " + reply.err,
+      "the run is marked, so its jobs end themselves and none starts; run the command again to make sure");
 }
 
 void SlurmExecutor::send_cancels() {
@@ -236,7 +243,8 @@ RunRecord SlurmExecutor::attached_record() const {
     RunRecord closed = *stored_.record;
     if (!attachment_->fetches) return closed;
     closed.fetched = run.fetched;
-    const auto failed = std::ranges::find_if(run.jobs, [](const JobRecord& job) { return !job.fetch_error.empty(); });
+    const auto failed =
+        std::ranges::find_if(run.jobs, [](const JobRecord& job) { return !job.fetch_error.empty(); });
     closed.fetch_error = failed == run.jobs.end() ? "" : failed->fetch_error;
     if (failed != run.jobs.end()) closed.exit_code = exit_bridge_failure;
     return closed;
@@ -250,17 +258,21 @@ RunRecord SlurmExecutor::attached_record() const {
   } else if (is_watched_elsewhere()) {
     whole = {.state = run.jobs.empty() ? State::pending : State::running};
   } else if (run.exit_code.value_or(0) == 0) {
-    whole = {.state = State::lost, .exit_code = exit_bridge_failure,
-             .reason = "its bridge ended before every job had been submitted", .reason_code = "abandoned",
+    whole = {.state = State::lost,
+             .exit_code = exit_bridge_failure,
+             .reason = "its bridge ended before every job had been submitted",
+             .reason_code = "abandoned",
              .hint = "run the command again"};
   }
   return run;
 }
 
 void SlurmExecutor::close(const RunRecord& record) {
-  const bool is_whole = !attachment_ || (attachment_->fetches && request_.kind == "submit" && !state_.jobs.empty());
+  const bool is_whole =
+      !attachment_ || (attachment_->fetches && request_.kind == "submit" && !state_.jobs.empty());
   const bool may_go_on = std::ranges::any_of(state_.jobs, [this](const TrackedJob& job) {
-    return (job.lacks_secrets || !judge_.powers.drives) && job.result && job.result->state == State::cluster_fault;
+    return (job.lacks_secrets || !judge_.powers.drives) && job.result &&
+           job.result->state == State::cluster_fault;
   });
   if (!is_whole || may_go_on) return;
   Strings command{"close_run", dump_json(run_to_json(record))};

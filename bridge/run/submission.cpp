@@ -19,7 +19,8 @@ void Submission::read_line(const std::string& line) {
 
   Output output = std::exchange(output_, {});
   output.status = static_cast<int>(number(1));
-  Setback result{{kind == "unreachable" ? Kind::uncertain : Kind::refused, "", std::string(trim(output.err))}};
+  Setback result{
+      {kind == "unreachable" ? Kind::uncertain : Kind::refused, "", std::string(trim(output.err))}};
   if (kind == "sbatch") result.reply = slurm::parse_sbatch_reply(output);
   if (kind == "unprepared") result.prepare_status = output.status;
   doubted |= kind == "sbatch" && result.reply.kind == Kind::uncertain;

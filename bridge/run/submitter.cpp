@@ -46,9 +46,11 @@ void Submitter::act_on(Batch& batch, Progress& progress) {
     progress.retry_at.reset();
     if (std::exchange(progress.is_reported, true) || progress.launched == 0) return;
     for (const auto& line : split_lines(submission.remarks)) log::info("{}", line);
-    if (!submission.avoiding.empty()) log::info("keeping away from {}, found at fault", join(submission.avoiding, ","));
+    if (!submission.avoiding.empty())
+      log::info("keeping away from {}, found at fault", join(submission.avoiding, ","));
     log::write(request_.kind == "submit" ? log::Level::info : log::Level::debug,
-               fmt::format("submitted job {} to {} as run {}", submission.job_id, link_.cluster().site().name, link_.run_id()));
+               fmt::format("submitted job {} to {} as run {}", submission.job_id, link_.cluster().site().name,
+                           link_.run_id()));
     return;
   }
   const int last_try = std::max(progress.launched, submission.tries);
@@ -67,7 +69,8 @@ void Submitter::act_on(Batch& batch, Progress& progress) {
     return refuse(batch, "storage", "the login node does not record what sbatch says",
                   "if the disk or quota is full, 'slurm-bridge gc' frees space");
   }
-  if (last_try == 0 || is_silent || (progress.retry_at && *progress.retry_at <= Clock::now())) launch(batch, progress);
+  if (last_try == 0 || is_silent || (progress.retry_at && *progress.retry_at <= Clock::now()))
+    launch(batch, progress);
 }
 
 void Submitter::launch(Batch& batch, Progress& progress) {
@@ -94,21 +97,23 @@ void Submitter::handle_setback(Batch& batch, Progress& progress) {
   const auto& [reply, prepare_status] = *batch.submission.setback;
   if (prepare_status) {
     return refuse(batch, "prepare_failed",
-                  fmt::format("preparing its folder on the login node ended with exit code {}{}", *prepare_status,
-                              reply.message.empty() ? "" : ": " + reply.message),
+                  fmt::format("preparing its folder on the login node ended with exit code {}{}",
+                              *prepare_status, reply.message.empty() ? "" : ": " + reply.message),
                   "see what --prepare printed; nothing was submitted");
   }
   if (reply.kind == Kind::uncertain) {
     if (!progress.unreachable_since) progress.unreachable_since = Clock::now();
     if (Clock::now() - *progress.unreachable_since < reconnect_limit()) {
-      return retry_later(progress, "Slurm gave no clear answer; looking in the queue before each new try\n" + reply.message);
+      return retry_later(
+          progress, "Slurm gave no clear answer; looking in the queue before each new try\n" + reply.message);
     }
     return refuse(batch, "controller_unreachable", "Slurm's controller stayed out of reach: " + reply.message,
                   "run the command again when the cluster is back");
   }
   progress.unreachable_since.reset();
   const auto open = state_.open_slots();
-  const bool has_queued = std::ranges::any_of(open, [](const Slot* slot) { return !slot->verdict && !slot->slurm_id().empty(); });
+  const bool has_queued =
+      std::ranges::any_of(open, [](const Slot* slot) { return !slot->verdict && !slot->slurm_id().empty(); });
   const bool may_split = batch.slots.size() > 1 && !batch.slots.front().task && !batch.submission.doubted;
   if (may_split && (reply.kind == Kind::array_too_large || (reply.kind == Kind::no_room && !has_queued))) {
     for (auto& slot : batch.slots) {
@@ -117,7 +122,8 @@ void Submitter::handle_setback(Batch& batch, Progress& progress) {
     return;
   }
   if (reply.kind == Kind::no_room) {
-    return retry_later(progress, "the account has as many jobs as it may; waiting for room\n" + reply.message);
+    return retry_later(progress,
+                       "the account has as many jobs as it may; waiting for room\n" + reply.message);
   }
   if (reply.kind == Kind::no_node_fits && !batch.submission.avoiding.empty()) {
     // The last node that fits is never excluded: first the learnt nodes come back, then this run's own.
@@ -152,7 +158,8 @@ bool Submitter::drop_unknown_nodes(const Batch& batch, Progress& progress) {
   return std::erase_if(progress.excluded, is_unknown) + std::erase_if(progress.avoided, is_unknown) > 0;
 }
 
-void Submitter::refuse(Batch& batch, const std::string& code, const std::string& reason, const std::string& hint) {
+void Submitter::refuse(Batch& batch, const std::string& code, const std::string& reason,
+                       const std::string& hint) {
   for (auto& slot : batch.slots) {
     if (!slot.verdict) slot.conclude(rejected_outcome(code, log::mask(reason), hint));
   }
@@ -179,9 +186,11 @@ void Submitter::hurry() {
 bool Submitter::lift_avoidance(Batch& batch) {
   Progress& progress = progress_of(batch);
   if (batch.submission.avoiding.empty() || std::exchange(progress.is_lifted, true)) return false;
-  log::info("no other node is free to take the job, so it may use {} after all", join(batch.submission.avoiding, ","));
-  link_.defer("", link_.send({"for_each_cluster", "on_cluster", "scontrol", "update", "JobId=" + batch.submission.job_id,
-                              "ExcNodeList=" + join(progress.excluded, ",")}));
+  log::info("no other node is free to take the job, so it may use {} after all",
+            join(batch.submission.avoiding, ","));
+  link_.defer(
+      "", link_.send({"for_each_cluster", "on_cluster", "scontrol", "update",
+                      "JobId=" + batch.submission.job_id, "ExcNodeList=" + join(progress.excluded, ",")}));
   return true;
 }
 

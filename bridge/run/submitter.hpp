@@ -10,7 +10,8 @@ namespace bridge {
 /// number that only one bridge can take; from the second on, it looks in the queue first.
 class Submitter {
 public:
-  Submitter(RunState& state, RunLink& link, const RunRequest& request) : state_(state), link_(link), request_(request) {}
+  Submitter(RunState& state, RunLink& link, const RunRequest& request)
+      : state_(state), link_(link), request_(request) {}
 
   /// Starts the tries that are due, and concludes the slots of batches that Slurm will not have.
   void act();

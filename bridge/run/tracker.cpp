@@ -39,20 +39,24 @@ Strings Tracker::choose_files(const std::vector<Slot*>& slots) {
     if (round_->files.try_emplace(path, &cursor, std::move(read)).second) paths.push_back(path);
   };
   watch("cancelled", state_.cancelled, [this](std::string_view bytes, Observer&) {
-    for (const auto& line : state_.cancelled.take_lines(bytes)) state_.cancel_codes.insert(split_once(line, ' '));
+    for (const auto& line : state_.cancelled.take_lines(bytes))
+      state_.cancel_codes.insert(split_once(line, ' '));
   });
   for (Slot* slot : slots) {
     Batch& batch = *slot->batch;
     if (batch.submission.submitted_at != 0) continue;
-    watch(batch.folder() + "/submission", batch.cursor, [this, &batch](auto bytes, Observer&) { read_submission(batch, bytes); });
+    watch(batch.folder() + "/submission", batch.cursor,
+          [this, &batch](auto bytes, Observer&) { read_submission(batch, bytes); });
   }
   // Events come before logs: a long log cannot hold them up, and it is at least as new as they are.
   for (Slot* slot : slots) {
-    watch(slot->path("events"), slot->events_cursor, [this, slot](auto bytes, Observer&) { read_events(*slot, bytes); });
+    watch(slot->path("events"), slot->events_cursor,
+          [this, slot](auto bytes, Observer&) { read_events(*slot, bytes); });
   }
   for (Slot* slot : slots) {
     TrackedJob& job = *slot->job;
-    const bool may_grow = slots.size() <= few_slots || slot->evidence.events.starts > 0 || slot->verdict || !job.spec.prepare.empty();
+    const bool may_grow = slots.size() <= few_slots || slot->evidence.events.starts > 0 || slot->verdict ||
+                          !job.spec.prepare.empty();
     if (reads_logs_ && may_grow) {
       watch(slot->path("log"), slot->log_cursor, [this, slot](std::string_view bytes, Observer& observer) {
         slot->log_cursor.offset += bytes.size();
@@ -80,12 +84,14 @@ void Tracker::begin_round(Clock::time_point until, Asks asks) {
 
   const auto ask_at = poller_.next_due();
   round_->asks_first = asks == Asks::now || (asks == Asks::when_due && ask_at <= now);
-  if (round_->asks_first || (asks == Asks::when_due && slots.size() == 1)) round_->question = poller_.question();
-  const auto left = round_->asks_first ? Milliseconds(0) : std::chrono::ceil<Milliseconds>(std::min(until, ask_at) - now);
+  if (round_->asks_first || (asks == Asks::when_due && slots.size() == 1))
+    round_->question = poller_.question();
+  const auto left =
+      round_->asks_first ? Milliseconds(0) : std::chrono::ceil<Milliseconds>(std::min(until, ask_at) - now);
   // A look costs the login node in step with the number of files.
   const std::size_t pause = std::min<std::size_t>(10 + paths.size() / 2, 2000);
-  Strings command{"watch_files", std::to_string(std::max<std::int64_t>(0, left.count())), std::to_string(pause),
-                  join(paths, " "), join(offsets, " ")};
+  Strings command{"watch_files", std::to_string(std::max<std::int64_t>(0, left.count())),
+                  std::to_string(pause), join(paths, " "), join(offsets, " ")};
   if (!round_->question.slots.empty()) {
     command.emplace_back(round_->asks_first ? "first" : "after_exit");
     append(command, round_->question.arguments);

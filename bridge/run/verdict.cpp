@@ -165,7 +165,8 @@ TaskRecord cancelled_outcome(const std::string& code) {
 }
 
 TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint) {
-  return outcome_of(State::rejected, exit_bridge_failure, std::move(code), std::move(reason), std::move(hint));
+  return outcome_of(State::rejected, exit_bridge_failure, std::move(code), std::move(reason),
+                    std::move(hint));
 }
 
 bool is_fault_of_node(const TaskRecord& outcome) {
