@@ -39,15 +39,6 @@ Strings nodes_at_fault(const TrackedJob& job) {
 
 }  // namespace
 
-Strings sbatch_arguments(const Batch& batch) {
-  slurm::Options options = batch.options;
-  options.take("exclude");
-  Strings arguments = options.arguments();
-  // Slurm's own notes on a job's end go to this file, beside the wrapper's events.
-  append(arguments, {batch.is_array() ? "--output=events.%a" : "--output=events.0", "--open-mode=append"});
-  return arguments;
-}
-
 void join_group(RunLink& link, const std::string& project, const std::string& group,
                 const std::string& target) {
   const std::string folder = fmt::format("projects/{}/groups/{}", project_key(project), job_key(group));

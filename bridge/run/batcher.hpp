@@ -6,9 +6,6 @@
 
 namespace bridge {
 
-/// The options that sbatch gets for a batch, bar its excludes.
-Strings sbatch_arguments(const Batch& batch);
-
 /// Stages the jobs that are due, and publishes them in the run's folder as batches. Whoever publishes a
 /// number first owns it, so two bridges on one run never both submit a task.
 class Batcher {

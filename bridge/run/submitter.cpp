@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "bridge/run/bad_nodes.hpp"
-#include "bridge/run/batcher.hpp"
 #include "schedulers/slurm/refusal_hint.hpp"
 #include "support/log.hpp"
 
@@ -88,7 +87,10 @@ void Submitter::launch(Batch& batch, Progress& progress) {
                   join(progress.excluded, ","),
                   join(progress.avoided, ","),
                   progress.uses_learnt ? join(bad_node_folders(request_.project), " ") : ""};
-  append(command, sbatch_arguments(batch));
+  command.emplace_back(batch.is_array() ? "events.%a" : "events.0");
+  slurm::Options options = batch.options;
+  options.take("exclude");
+  append(command, options.arguments());
   link_.defer("submit the job", link_.send(command));
 }
 

@@ -34,7 +34,9 @@ SbatchReply parse_sbatch_reply(const Output& output) {
     return std::ranges::any_of(phrases, [&](const std::string& phrase) { return contains(message, phrase); });
   };
   Kind kind = Kind::refused;
-  if (output.ok() || output.status > 128 || !id.empty() ||
+  // sbatch itself exits 255 for an option that it does not know.
+  const bool was_killed = output.status > 128 && output.status < 255;
+  if (output.ok() || was_killed || !id.empty() ||
       says({"Socket timed out", "Unable to contact slurm controller", "Zero Bytes were transmitted",
             "Connection refused", "Connection reset", "Transport endpoint is not connected",
             "Resource temporarily unavailable", "in standby mode", "RPC rate limit",

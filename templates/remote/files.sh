@@ -79,6 +79,7 @@ collect_results() {
   done <"$job/results/list"
   part list && printf '%s\0' "${written[@]}"
   ((written_bytes > 1048576 || ${#written[@]} > 200)) || { part data && send_files "$job/results/files" "${written[@]#* * * }"; }
+  true
 }
 
 # send_files FOLDER PATH...

@@ -58,8 +58,8 @@ resolve_root() {
   done
   path+=$rest
   [[ $path == /* ]] || path=$HOME/$path
-  if [[ $path == / || $path == *$'\n'* ]]; then
-    root_problem="it is / or holds a line break"
+  if [[ $path == / || $path == *[$'\n'\\]* ]]; then
+    root_problem="it is /, or holds a line break or a backslash, which Slurm drops from file names"
   else
     root=${path%/}
   fi

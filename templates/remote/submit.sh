@@ -46,10 +46,10 @@ drop_rival_defaults() {
   done
 }
 
-# try_batch PREPARE_INDEX EXCLUDED AVOIDED BAD_NODE_FOLDERS OPTION...
+# try_batch PREPARE_INDEX EXCLUDED AVOIDED BAD_NODE_FOLDERS EVENTS_PATTERN OPTION...
 try_batch() {
   local out err status path avoided=$3 excluded cluster='-' named=$'(^|\n)([0-9]+;|Submitted batch job [0-9]+ on cluster )([[:alnum:]_.-]+)'
-  drop_rival_defaults "${@:5}"
+  drop_rival_defaults "${@:6}"
   if ((try > 1)); then
     out=$(for_each_cluster live_jobs 2>&1) || { report unreachable 1 '' "$out" && return; }
     while read -r out _ path; do
@@ -69,7 +69,9 @@ try_batch() {
   fi
   say "avoiding $avoided"
   excluded=$2${2:+${avoided:+,}}$avoided
-  out=$(in_clean_environment sbatch "${@:5}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
+  # Slurm's own notes on a job's end go to its output file, beside the wrapper's events.
+  out=$(in_clean_environment sbatch "${@:6}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
+    --output="${batch//%/%%}/$5" --open-mode=append \
     "$batch/batch.sh" "$batch" 2>"$batch/try.$try/errors")
   status=$?
   [[ ! $out =~ $named ]] || cluster=${BASH_REMATCH[3]}
