@@ -69,13 +69,3 @@ load_secrets() {
   # shellcheck source=/dev/null
   [[ -z $SB_has_secrets ]] || source "$SB_secrets"
 }
-
-# start_login_shell MODE: this script again, in the background, as the account's profile sets it up.
-start_login_shell() {
-  (
-    trap - INT QUIT
-    PATH=$SB_path
-    exec "$BASH" -l "$0" "$SB_batch" "$1" "$SB_index" >/dev/null 2>&1 7<&- 5< <(printf %s "$SB_secret_code")
-  ) &
-  SB_payload=$!
-}

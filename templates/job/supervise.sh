@@ -2,6 +2,7 @@
 
 # The status that tells the bridge, through Slurm, that not even an event could be written.
 SB_cannot_write=122
+SB_signals=(TERM INT HUP QUIT USR1 USR2 ALRM URG XCPU)
 
 event() {
   [[ -z $SB_batch || $SB_mode == prepar* ]] || printf '@ %s\n' "$*" >>"$SB_batch/events.$SB_index"
@@ -69,7 +70,6 @@ keep_watch() {
 
 # Slurm ends a job by signalling every process in it. If the watch lives on, the signal was for this shell alone.
 pass_signal() {
-  SB_interrupted=1
   if [[ $1 == TERM ]]; then
     nap 0.1
     if ! kill -0 "$SB_watch" 2>/dev/null; then
@@ -80,6 +80,30 @@ pass_signal() {
   fi
   [[ $1 != USR2 ]] || ! grep -q '^@ fault' "$SB_batch/events.$SB_index" || set -- KILL
   [[ -z $SB_payload ]] || kill "-$1" "$SB_payload" 2>/dev/null
+}
+
+# run_login_shell MODE: runs this script again, as the account's profile sets it up, and returns its status.
+# A signal can make `wait` lose a status, so a keeper runs it in the foreground and reports through a pipe.
+run_login_shell() {
+  local keeper kind value
+  exec 6<> <(:)
+  (
+    trap : "${SB_signals[@]}"
+    (
+      trap - "${SB_signals[@]}"
+      echo "process $BASHPID" >&6
+      PATH=$SB_path
+      exec 6>&- 7<&- 5< <(printf %s "$SB_secret_code")
+      exec "$BASH" -l "$0" "$SB_batch" "$1" "$SB_index"
+    )
+    echo "status $?" >&6
+  ) >/dev/null 2>&1 &
+  keeper=$!
+  while read -r -t 1 -u 6 kind value || kill -0 "$keeper" 2>/dev/null || read -r -t 0.1 -u 6 kind value; do
+    [[ $kind != process ]] || SB_payload=$value
+    [[ $kind != status ]] || return "$value"
+  done
+  return 137
 }
 
 # Of two jobs that were submitted for one task, the second leaves here.
@@ -107,7 +131,7 @@ supervise() {
   claim_task
   keep_watch &
   SB_watch=$!
-  for signal in TERM INT HUP QUIT USR1 USR2 ALRM URG XCPU; do
+  for signal in "${SB_signals[@]}"; do
     # shellcheck disable=SC2064
     trap "pass_signal $signal" "$signal"
   done
@@ -124,13 +148,8 @@ supervise() {
   open_log || abandon storage "the log cannot be opened"
   [[ -z $SB_signalled ]] || finish 143
 
-  start_login_shell payload
-  SB_interrupted=1
-  while [[ -n $SB_interrupted ]]; do
-    SB_interrupted=
-    wait "$SB_payload"
-    status=$?
-  done
+  run_login_shell payload
+  status=$?
   close_log
 
   # A step that is killed for memory leaves its only trace in the log.
@@ -152,8 +171,7 @@ prepare() {
   load_secrets && fill_folder || return
   if [[ -n $SB_prepare ]]; then
     open_log || return
-    start_login_shell preparation
-    wait "$SB_payload"
+    run_login_shell preparation
     local status=$?
     close_log
     ((status == 0)) || return "$status"

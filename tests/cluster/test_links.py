@@ -4,7 +4,6 @@ import hashlib
 import os
 
 import pytest
-from harness import wait_until
 from harness.jobs import GATED, QUICK, starts
 
 
@@ -75,7 +74,6 @@ def test_giving_up_says_what_still_runs_and_the_way_back(bridge, sandbox, relay,
 
 def test_a_dropped_login_is_tried_again(bridge, relay, site):
     relay.refusing = True
-    job = bridge.spawn("submit", *site, *QUICK)
-    wait_until(lambda: relay.connections > 0)
+    job = bridge.spawn("submit", "--verbose", *site, *QUICK).wait_for("127.0.0.1")
     relay.refusing = False
     job.wait()

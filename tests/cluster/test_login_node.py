@@ -64,14 +64,15 @@ def test_a_full_disk_while_staging_is_named(bridge, sandbox):
 
 @pytest.mark.parametrize("full", ["log", "events", "probe"])
 def test_a_full_disk_under_the_job_is_named_and_not_green(bridge, sandbox, full):
-    folder = "$(dirname $SB_LOG)"
-    targets = {"log": None, "events": f"{folder}/events.0", "probe": "../probe.0"}
+    faults = {
+        "events": "chmod a-w ../../../batches/1/events.0",
+        "probe": "ln -s /dev/full ../probe.0",
+        "log": "true",
+    }
+    run = detach(bridge, "--hold", "--", "sh", "-c", faults[full])
     if full == "log":
-        run = detach(bridge, "--hold", "--retries=0", *QUICK)
         sandbox.ssh("chmod a-w .slurm-bridge/runs/*/batches/1/log.0")
-        sandbox.slurm("scontrol", "release", *sandbox.queue())
-    else:
-        run = detach(bridge, "--", "bash", "-c", f"SB_LOG=$(readlink /proc/$$/fd/1); ln -sf /dev/full {targets[full]}")
+    sandbox.slurm("scontrol", "release", *sandbox.queue())
     record = bridge.run("wait", run, "--json", env=IMPATIENT, expect=125).json()
     assert (record["state"], record["reason_code"]) == ("cluster_fault", "storage") and "quota" in record["hint"]
 

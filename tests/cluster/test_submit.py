@@ -63,6 +63,13 @@ def test_any_end_of_the_job_is_its_own(bridge, command, code):
     assert (record["state"], record["job_exit_code"], record["attempts"]) == ("failed", code, 1)
 
 
+def test_the_job_has_no_signal_ignored_and_no_stray_descriptor(bridge):
+    program = "grep SigIgn /proc/self/status; ls /proc/$$/fd"
+    _, ignored, *descriptors = bridge.run("submit", "--", "sh", "-c", program).stdout.split()
+    # Signals from 32 on are the C library's own.
+    assert (int(ignored, 16) % (1 << 31), descriptors) == (0, ["0", "1", "2"])
+
+
 def test_the_log_is_byte_for_byte(bridge):
     data = bytes(range(256)) * 40_000 + b"no newline"
     bridge.write("data", data)
@@ -88,7 +95,7 @@ def test_a_signal_cancels_the_job(bridge, sandbox, number, code):
     job = bridge.spawn("submit", "--json", "--fetch", "out", "--", "sh", "-c", "echo part >out; echo begun; sleep 300")
     job.wait_for("begun").signal(number)
     wait_until(lambda: not sandbox.queue(), timeout=5)
-    assert job.wait(code).json()["state"] == "cancelled"
+    assert (job.wait(code).json()["state"], job.json()["job_exit_code"]) == ("cancelled", 143)
     assert bridge.read("out") == "part\n"
 
 

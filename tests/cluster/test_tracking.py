@@ -1,5 +1,6 @@
 """The verdict is right when the script's exit code is not the whole story."""
 
+import re
 import time
 
 import pytest
@@ -35,8 +36,9 @@ def test_a_job_that_exits_0_when_cancelled_is_cancelled(accounting_sandbox, runn
     (job_id,) = cluster.queue()
     cluster.slurm("scancel", job_id)
     wait_until(
-        lambda: "CANCELLED by" in cluster.slurm("sacct", "-XnP", "-o", "state", "-j", job_id) and not cluster.queue()
+        lambda: re.match("CANCELLED by .*/runs/", cluster.slurm("sacct", "-XnP", "-o", "state,workdir", "-j", job_id))
     )
+    wait_until(lambda: not cluster.queue())
     if witness != "queue":
         cluster.wrap("squeue", FORGETS)
     if witness == "events":
