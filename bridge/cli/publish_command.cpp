@@ -1,26 +1,11 @@
 #include "bridge/cli/result_flags.hpp"
 #include "bridge/cli/site_flags.hpp"
-#include "bridge/run/provenance.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
 
 namespace bridge::cli {
 namespace {
-
-/// `--commit`; else `--latest`, where that names one; else the commit of this build or checkout.
-results::Commit commit_to_publish(const Arguments& arguments) {
-  const Provenance here = detect_provenance(".");
-  const std::string latest = arguments.value("latest").value_or("");
-  const bool is_hash =
-      latest.size() >= 7 && latest.find_first_not_of("0123456789abcdef") == std::string::npos;
-  results::Commit commit =
-      results::describe_commit(".", arguments.value("commit").value_or(is_hash ? latest : here.commit), {});
-  const bool is_unknown_word = commit.time == 0 && !arguments.has("commit") && latest.size() != 40;
-  if (is_hash && is_unknown_word) commit = results::describe_commit(".", here.commit, {});
-  commit.repository = here.repository;
-  return commit;
-}
 
 /// A file, or all that a folder shows. What an index beside them says of them goes along.
 void gather_files(const fs::path& path, const std::string& commit, std::vector<results::Publication>& files,

@@ -70,6 +70,40 @@ results::PublishOptions publish_options(const Arguments& arguments, const std::s
           arguments.has("gzip")};
 }
 
+results::Commit commit_to_publish(const Arguments& arguments) {
+  const Provenance here = detect_provenance(".");
+  const std::string latest = arguments.value("latest").value_or("");
+  const bool is_hash =
+      latest.size() >= 7 && latest.find_first_not_of("0123456789abcdef") == std::string::npos;
+  results::Commit commit =
+      results::describe_commit(".", arguments.value("commit").value_or(is_hash ? latest : here.commit), {});
+  const bool is_unknown_word = commit.time == 0 && !arguments.has("commit") && latest.size() != 40;
+  if (is_hash && is_unknown_word) commit = results::describe_commit(".", here.commit, {});
+  commit.repository = here.repository;
+  return commit;
+}
+
+void publish_fetched(const Arguments& arguments, results::Publisher& publisher, const RunRecord& run,
+                     const fs::path& folder) {
+  const results::Commit commit = commit_to_publish(arguments);
+  results::Index known;
+  known.add(commit);
+  std::vector<results::Publication> files;
+  for (const auto& name : run.fetched) {
+    files.push_back({folder / name,
+                     {.file = name,
+                      .commit = commit.id,
+                      .run_id = run.run_id,
+                      .job_id = run.job_id,
+                      .node = join(run.nodes, ","),
+                      .gpu = run.gpu,
+                      .driver = run.driver,
+                      .slurm_options = run.slurm_options,
+                      .measured_at = run.ended_at}});
+  }
+  publish_files(arguments, publisher, std::move(files), known);
+}
+
 Strings publish_files(const Arguments& arguments, results::Publisher& publisher,
                       std::vector<results::Publication> files, const results::Index& known) {
   if (const auto part = arguments.value("latest")) {

@@ -3,6 +3,7 @@
 #include "bridge/cli/command.hpp"
 #include "bridge/results/github.hpp"
 #include "bridge/results/publisher.hpp"
+#include "bridge/run/record.hpp"
 
 namespace bridge::cli {
 
@@ -21,6 +22,11 @@ Flags publish_flags();
 /// The variables for the cluster, `own` over them, and the results server's variables over both. The flags
 /// come last where they are meant for the results server, and else before `own`.
 Endpoint results_credentials(const Arguments& arguments, const Endpoint& own, bool flags_are_for_server);
+/// `--commit`; else `--latest`, where that names one; else the commit of this build or checkout.
+results::Commit commit_to_publish(const Arguments& arguments);
+/// Publishes what a run has fetched into `folder`, with its provenance.
+void publish_fetched(const Arguments& arguments, results::Publisher& publisher, const RunRecord& run,
+                     const fs::path& folder);
 /// Publishes files as `publish_flags` say, and returns the names written.
 Strings publish_files(const Arguments& arguments, results::Publisher& publisher,
                       std::vector<results::Publication> files, const results::Index& known);

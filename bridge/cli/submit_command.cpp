@@ -1,5 +1,6 @@
 #include "bridge/cli/github_step.hpp"
 #include "bridge/cli/log_printer.hpp"
+#include "bridge/cli/result_flags.hpp"
 #include "bridge/cli/run_report.hpp"
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/cli/submit_request.hpp"
@@ -33,6 +34,20 @@ int print_batch_script(const Arguments& arguments) {
   return 0;
 }
 
+std::optional<results::Publisher> publisher_of(const Arguments& arguments, const JobSpec& job) {
+  const auto to = arguments.value("publish-to");
+  for (const auto& flag : publish_flags()) {
+    if (!to && arguments.has(flag.name))
+      throw Error("--" + flag.name + " needs --publish-to", "name the results server");
+  }
+  if (!to) return std::nullopt;
+  if (job.fetch.empty()) throw Error("--publish-to has nothing to publish", "name the results with --fetch");
+  if (arguments.has("detach"))
+    throw Error("--publish-to cannot go with --detach",
+                "run 'slurm-bridge wait', and then 'slurm-bridge publish'");
+  return results::Publisher(publish_options(arguments, *to, results_credentials(arguments, {}, false)));
+}
+
 void submit_job(const Arguments& arguments, RunRecord& run) {
   if (!arguments.has("allow-fork")) refuse_fork();
   const bool detaches = arguments.has("detach");
@@ -42,6 +57,8 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   if (detaches && job.options.get("wait"))
     throw Error("--wait and --detach contradict each other", "keep one of them");
   job.returns = github_returns();
+  auto publisher = publisher_of(arguments, job);
+  const fs::path fetch_to = job.fetch_to;
   Cluster cluster(site_of(arguments, config));
   job = resolve_job(std::move(job), cluster.site());
   std::optional<TemporaryFolder> scratch;
@@ -57,6 +74,7 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
     throw;
   }
   observer.finish();
+  if (publisher && run.succeeded()) publish_fetched(arguments, *publisher, run, fetch_to);
   if (detaches && !run.job_id.empty() && !arguments.has("json")) log::print(run.run_id + "\n");
   if (!observer.write_error().empty() && run.succeeded()) {
     throw Error(observer.write_error(),
@@ -83,6 +101,7 @@ Command submit_command() {
       {"fetch", "GLOB", "Results to bring back; none after a success is an error (repeatable)"},
       {"fetch-optional", "GLOB", "Results that may be missing (repeatable)"},
       {"fetch-to", "DIR", "Where results go (default: the current folder)"},
+      {"publish-to", "[USER@]HOST:DIR", "After a success, put the fetched results on this server"},
       {"env", "NAME[=VALUE]", "Pass a variable (repeatable)"},
       {"secret", "NAME", "Pass a variable that is masked in logs and not kept (repeatable)"},
       {"module", "NAME", "Load an environment module (repeatable)"},
@@ -107,7 +126,7 @@ Command submit_command() {
       .summary = "Run a script or a command on the cluster, and bring its results back",
       .operands = "SCRIPT [ARG...] | -- COMMAND [ARG...]",
       .most_operands = SIZE_MAX,
-      .flags = own + site_flags(),
+      .flags = own + publish_flags() + site_flags(),
       .details =
           "It also takes sbatch's own options, spelt in full: -p gpu --mem=16G --gres=gpu:a100:1.\n\n"
           "It exits as the job did; with 124 at a time limit or queue timeout, 137 out of memory, 130 or 143 "

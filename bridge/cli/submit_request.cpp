@@ -165,6 +165,13 @@ void stage_job(JobSpec& job, const Arguments& arguments, std::optional<Temporary
   job.stages.push_back(Stage::of_path(scratch->path() / ".git", ".git", "git"));
 }
 
+std::optional<Seconds> lease_of(const Arguments& arguments) {
+  if (arguments.value("lease") == "off") return std::nullopt;
+  const auto lease =
+      arguments.has("lease") || arguments.has("detach") ? arguments.duration("lease") : default_lease();
+  return lease == Seconds(0) ? std::nullopt : lease;
+}
+
 RunRequest request_of(JobSpec& job, const Arguments& arguments) {
   const fs::path folder = arguments.value("stage").value_or(".");
   RunRequest request{
@@ -176,11 +183,7 @@ RunRequest request_of(JobSpec& job, const Arguments& arguments) {
   if (!request.key.empty() && !request.run_id.empty())
     throw Error("--key and --run-id each name the run", "keep one of them");
   if (!request.key.empty() || !request.run_id.empty()) request.fingerprint = fingerprint_of(job);
-  if (arguments.value("lease") != "off") {
-    request.lease =
-        arguments.has("lease") || arguments.has("detach") ? arguments.duration("lease") : default_lease();
-  }
-  if (request.lease == Seconds(0)) request.lease.reset();
+  request.lease = lease_of(arguments);
   if (arguments.has("fetch-to")) request.fetch_to = fs::absolute(job.fetch_to);
   job.environment.merge(context_variables(request.provenance));
   return request;

@@ -12,6 +12,8 @@ JobSpec job_of(const Arguments& arguments, const Config& config);
 /// Chooses the job's files and the folder that it starts in. `scratch` holds the repository of `--git-depth`.
 void stage_job(JobSpec& job, const Arguments& arguments, std::optional<TemporaryFolder>& scratch);
 
+std::optional<Seconds> lease_of(const Arguments& arguments);
+
 /// The run for a staged job. It adds the CI context to the job's variables.
 RunRequest request_of(JobSpec& job, const Arguments& arguments);
 

@@ -22,16 +22,18 @@ void read_key(const TomlValue& table, std::string_view key, slurm::Options& into
 
 void read_site(const TomlValue& table, const fs::path& folder, Site& site) {
   table.allow_keys({"host", "root", "slurm-options", "setup", "health-check", "transport", "ssh-config",
-                    "identity", "known-hosts"});
+                    "identity", "known-hosts", "keep"});
   read_key(table, "host", site.endpoint.host);
   read_key(table, "root", site.root);
   read_key(table, "slurm-options", site.options);
   read_key(table, "setup", site.setup);
   read_key(table, "health-check", site.health_check);
-  for (const auto& [key, path] :
-       {std::pair("ssh-config", &site.endpoint.ssh_config), std::pair("identity", &site.endpoint.identity),
-        std::pair("known-hosts", &site.endpoint.known_hosts)}) {
-    if (const auto* value = table.find(key)) *path = folder / expand_home(value->text());
+  read_credential_files(table, folder, site.endpoint);
+  if (const auto* value = table.find("keep")) {
+    site.keep = parse_at(*value, parse_duration);
+    if (site.keep < std::chrono::days(1))
+      throw value->error("'keep' is under a day",
+                         "give at least 1d; 'slurm-bridge gc --older-than' takes less");
   }
   if (const auto* value = table.find("transport")) {
     const auto transport = parse_transport(value->text());
@@ -85,6 +87,14 @@ std::optional<fs::path> find_project_config() {
 }
 
 }  // namespace
+
+void read_credential_files(const TomlValue& table, const fs::path& folder, Endpoint& endpoint) {
+  for (const auto& [key, path] :
+       {std::pair("ssh-config", &endpoint.ssh_config), std::pair("identity", &endpoint.identity),
+        std::pair("known-hosts", &endpoint.known_hosts)}) {
+    if (const auto* value = table.find(key)) *path = folder / expand_home(value->text());
+  }
+}
 
 Config load_config(const std::optional<fs::path>& project_file) {
   Config config;

@@ -16,6 +16,8 @@ struct Site {
   slurm::Options options;
   std::string setup;
   std::string health_check;
+  /// How long runs and staging data stay on the cluster after their last use.
+  Seconds keep = std::chrono::days(14);
 };
 
 /// What a `runs-on` label or an agent tag stands for.
@@ -38,6 +40,10 @@ struct Config {
   std::map<std::string, ActionOverride> actions;
   std::map<std::string, std::string> images;
 };
+
+class TomlValue;
+/// Reads the keys `ssh-config`, `identity` and `known-hosts`, as paths from `folder`.
+void read_credential_files(const TomlValue& table, const fs::path& folder, Endpoint& endpoint);
 
 /// `project_file` is `--config`; without it, the nearest `slurm-bridge.toml` up to the repository's root.
 Config load_config(const std::optional<fs::path>& project_file);

@@ -55,4 +55,15 @@ struct TomlValue::Entry {
   TomlValue value;
 };
 
+/// Parses a value's text, and puts its place in the file before any error.
+template <typename Parse>
+auto parse_at(const TomlValue& value, const Parse& parse) {
+  const std::string text = value.scalar();
+  try {
+    return parse(text);
+  } catch (const Error& error) {
+    throw value.error(error.what(), error.hint());
+  }
+}
+
 }  // namespace bridge

@@ -35,6 +35,7 @@ void for_each_field(Entry& entry, const Visit& visit) {
   visit("slurm_options", entry.slurm_options);
   visit("measured_at", entry.measured_at);
   visit("failure", entry.failure);
+  visit("opaque", entry.opaque);
 }
 
 /// A commit's time, raised to that of its ancestors, and how many of them forced that.

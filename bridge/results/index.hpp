@@ -42,6 +42,8 @@ struct IndexEntry {
   UnixTime measured_at = 0;
   /// Why the job failed; empty if it did not.
   std::string failure;
+  /// Kept for the user's own tools, and never read.
+  bool opaque = false;
 };
 
 /// The provenance and order of the results in a folder.

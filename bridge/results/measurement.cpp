@@ -37,10 +37,13 @@ ResultFile parse_results(std::string_view bytes) {
 ResultFile read_result_file(const fs::path& path) {
   constexpr std::uint64_t limit = 256 << 20;
   const std::string bytes = read_file(path, limit);
+  const std::string lead = "cannot read " + path.string() + ": ";
   try {
     return is_gzip(bytes) ? parse_results(gunzip(bytes, limit)) : parse_results(bytes);
+  } catch (const UnknownFormat& error) {
+    throw UnknownFormat(lead + error.what(), error.hint());
   } catch (const Error& error) {
-    throw Error("cannot read " + path.string() + ": " + error.what(), error.hint());
+    throw Error(lead + error.what(), error.hint());
   }
 }
 

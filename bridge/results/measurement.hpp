@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 
@@ -40,6 +41,12 @@ struct ResultFile {
   std::vector<Measurement> measurements;
   /// The processor or device, where the file names one.
   std::string hardware;
+};
+
+/// The file may well be whole, but no reader knows it.
+class UnknownFormat : public Error {
+public:
+  using Error::Error;
 };
 
 /// Tells the format from the content, gzipped or not. An error names the file.

@@ -158,7 +158,8 @@ std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<Inde
   std::map<Strings, std::size_t> positions;
   for (auto entry : entries) {
     const fs::path file = folder / entry.file;
-    const bool is_readable = !entry.file.empty() && may_hold_results(file) && fs::exists(file);
+    const bool is_readable =
+        !entry.file.empty() && !entry.opaque && may_hold_results(file) && fs::exists(file);
     if (!is_readable && entry.failure.empty()) continue;
     if (entry.suite.empty())
       entry.system = guess_from_name(entry.series.empty() ? entry.file : entry.series).system;

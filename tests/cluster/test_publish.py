@@ -188,3 +188,14 @@ def test_bad_input_publishes_nothing(runner, arguments, message):
     runner.write("sub/README", "another")
     assert message in runner.run("publish", *arguments, expect=125).stderr
     assert sorted(os.listdir(runner.repo)) == [".git", "README", "sub"]
+
+
+def test_submit_publishes_what_a_job_that_succeeded_has_written(bridge, sandbox):
+    sha = bridge.commit()
+    flags = ["--publish-to=login:www", "--ssh-config", sandbox.ssh_config, "--fetch=r-*", "--gzip", "--latest", sha]
+    bridge.run("submit", *flags, "-w", "cpu-1", "--", "sh", "-c", "echo whole >r-$CI_COMMIT.json")
+    bridge.run("submit", *flags, "--", "sh", "-c", "echo half >r-$CI_COMMIT.json; exit 3", expect=3)
+    assert gzip.decompress((sandbox.home / "www/r-latest.json.gz").read_bytes()) == b"whole\n"
+    (entry,) = json.loads((sandbox.home / "www" / INDEX).read_text())["results"]
+    assert (entry["commit"], entry["node"]) == (sha, "cpu-1")
+    assert "--fetch" in bridge.run("submit", "--publish-to=login:www", "--", "true", expect=125).stderr

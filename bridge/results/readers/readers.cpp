@@ -6,10 +6,11 @@
 
 namespace bridge::results {
 
-Error unknown_format() {
-  return Error("its format is not known",
-               "give the output of Futhark, Google Benchmark, hyperfine, pytest-benchmark, Catch2 (XML) or "
-               "IREE, a JSON list of {name, unit, value}, or CSV with those three columns");
+UnknownFormat unknown_format() {
+  return UnknownFormat(
+      "its format is not known",
+      "give the output of Futhark, Google Benchmark, hyperfine, pytest-benchmark, Catch2 (XML) or "
+      "IREE, a JSON list of {name, unit, value}, or CSV with those three columns");
 }
 
 Measurement& Collector::at(const std::string& name, const std::string& unit) {

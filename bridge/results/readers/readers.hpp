@@ -14,7 +14,7 @@ ResultFile read_catch2(const std::string& text);
 ResultFile read_google_benchmark(const nlohmann::json& document);
 ResultFile read_iree(const nlohmann::json& document);
 
-Error unknown_format();
+UnknownFormat unknown_format();
 
 /// Gathers measurements by name, in the order in which they first appear.
 class Collector {

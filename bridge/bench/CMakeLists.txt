@@ -1,0 +1,1 @@
+bridge_layer(bench USES run results)

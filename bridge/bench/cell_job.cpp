@@ -1,0 +1,118 @@
+#include "bridge/bench/cell_job.hpp"
+
+#include <algorithm>
+
+#include "bridge/bench/placeholders.hpp"
+#include "support/hash.hpp"
+
+namespace bridge::bench {
+namespace {
+
+/// Lays one table after another over a plan: lists, options and setup add up, and the rest is replaced.
+class PlanReader {
+public:
+  PlanReader(CellPlan& plan, Variables placeholders) : plan_(plan), placeholders_(std::move(placeholders)) {}
+
+  void read(const std::string& key, const TomlValue& value) {
+    JobSpec& job = plan_.job;
+    if (key == "command") plan_.command = code(value);
+    if (key == "build") plan_.build = code(value);
+    if (key == "prepare") job.prepare = code(value);
+    if (key == "health-check") job.health_check = code(value);
+    if (key == "setup") job.setup.push_back(code(value));
+    if (key == "slurm-options") job.options.merge(slurm::Options::parse(code(value), value.where()));
+    if (key == "image") job.image = fill(value, value.text(), Context::plain);
+    if (key == "results") append(plan_.results, words(value));
+    if (key == "modules") append(job.modules, words(value));
+    if (key == "cache") append(job.caches, words(value));
+    if (key == "retries") job.retries = whole_number(value, 0, 100);
+    if (key == "queue-timeout") job.queue_timeout = parse_at(value, parse_duration);
+    if (key == "secrets") read_secrets(value);
+    if (key == "env") {
+      for (const auto& [name, item] : value.table())
+        job.environment[name] = fill(item, item.scalar(), Context::plain);
+    }
+  }
+
+private:
+  std::string fill(const TomlValue& place, const std::string& text, Context context) const {
+    try {
+      return fill_placeholders(text, placeholders_, context);
+    } catch (const Error& error) {
+      throw place.error(error.what(), error.hint());
+    }
+  }
+
+  std::string code(const TomlValue& value) const { return fill(value, value.text(), Context::shell); }
+
+  Strings words(const TomlValue& value) const {
+    Strings items = value.texts();
+    for (auto& item : items) item = fill(value, item, Context::plain);
+    return items;
+  }
+
+  void read_secrets(const TomlValue& names) {
+    for (const auto& name : names.texts()) {
+      const auto secret = env_value(name);
+      if (!secret) throw names.error("the secret " + name + " is not set", "export it before bench starts");
+      plan_.job.secrets[name] = *secret;
+    }
+  }
+
+  CellPlan& plan_;
+  Variables placeholders_;
+};
+
+}  // namespace
+
+CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& commit) {
+  Variables placeholders = cell.values;
+  placeholders["suite"] = suite.name;
+  if (!commit.empty()) placeholders.insert({{"sha", commit}, {"short_sha", commit.substr(0, 7)}});
+  CellPlan plan{.job = {.name = cell_name(suite.name, cell.label)}, .commit = commit};
+  PlanReader reader(plan, std::move(placeholders));
+  for (const TomlValue* table : cell.tables) {
+    for (const auto& [key, value] : table->table()) reader.read(key, value);
+  }
+  const TomlValue& root = *suite.document;
+  if (trim(plan.command).empty())
+    throw root.error(plan.job.name + " has no command", "add command = \"...\" above the first table");
+  if (plan.results.empty())
+    throw root.error(plan.job.name + " names no results", "add results = [\"*.json\"] above the first table");
+  if (plan.job.options.get("array"))
+    throw root.error("a cell cannot be an --array", "add a key to [matrix] instead");
+  for (const auto& glob : plan.results) {
+    if (!stays_inside(glob))
+      throw root.error("the results '" + glob + "' are outside the working folder",
+                       "give a relative pattern without ..");
+  }
+  return plan;
+}
+
+JobSpec measuring_job(CellPlan plan, const std::string& subfolder) {
+  JobSpec job = std::move(plan.job);
+  const std::string build = trim(plan.build).empty() ? "" : "(\n" + plan.build + "\n)\n";
+  job.command = {"bash", "-eo", "pipefail", "-c", build + plan.command};
+  job.start_folder = subfolder;
+  for (const auto& glob : plan.results) job.fetch.push_back({glob});
+  return job;
+}
+
+std::string cell_name(const std::string& suite, const std::string& label) {
+  return label.empty() ? suite : label;
+}
+
+std::string cell_folder(const std::string& label) {
+  constexpr std::size_t longest = 100;
+  const auto is_odd = [](unsigned char letter) {
+    return std::isalnum(letter) == 0 && !contains(" ._-=", std::string(1, static_cast<char>(letter)));
+  };
+  std::string name = label.substr(0, longest);
+  std::ranges::replace_if(name, is_odd, '_');
+  if (name.starts_with('.')) name[0] = '_';
+  // With dashes in the values, "a-b c" and "a b-c" would meet.
+  const bool is_faithful = name == label && !(contains(name, "-") && contains(name, " "));
+  return replace_all(name, " ", "-") + (is_faithful ? "" : "-" + sha256_hex(label).substr(0, 6));
+}
+
+}  // namespace bridge::bench

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "bridge/bench/suite.hpp"
+#include "bridge/run/job_spec.hpp"
+
+namespace bridge::bench {
+
+/// A cell's settings for one commit, with the placeholders filled in.
+struct CellPlan {
+  /// Lacks its command, its stage and what to fetch.
+  JobSpec job;
+  std::string commit;
+  std::string build;
+  std::string command;
+  Strings results;
+};
+
+CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& commit);
+/// The job that builds and measures once.
+JobSpec measuring_job(CellPlan plan, const std::string& subfolder);
+/// The name of a cell's job.
+std::string cell_name(const std::string& suite, const std::string& label);
+/// A label as one part of a path. Different labels give different names.
+std::string cell_folder(const std::string& label);
+
+}  // namespace bridge::bench

@@ -1,0 +1,94 @@
+#include "bridge/bench/cell_watcher.hpp"
+
+#include "bridge/bench/cell_job.hpp"
+#include "support/log.hpp"
+
+namespace bridge::bench {
+namespace {
+
+Strings last_lines(const fs::path& file) {
+  constexpr std::size_t most_bytes = 4000;
+  constexpr std::ptrdiff_t most_lines = 15;
+  std::string tail;
+  if (!fs::exists(file)) return {};
+  stream_file(file, [&](std::string_view piece) {
+    tail += piece;
+    tail.erase(0, tail.size() - std::min(tail.size(), most_bytes));
+  });
+  const Strings lines = split_lines(tail);
+  return {lines.end() - std::min(std::ssize(lines), most_lines), lines.end()};
+}
+
+std::string failure_of(const JobRecord& job) {
+  if (job.succeeded()) return {};
+  if (job.state == State::succeeded) return job.fetch_error;
+  return job.reason.empty() ? std::string(state_name(job.state)) : job.reason;
+}
+
+}  // namespace
+
+CellWatcher::CellWatcher(std::string suite, Ticket ticket, fs::path incoming, const fs::path& logs)
+    : suite_(std::move(suite)),
+      ticket_(std::move(ticket)),
+      incoming_(std::move(incoming)),
+      logs_(logs / cell_folder(suite_)) {}
+
+fs::path CellWatcher::folder_for(const std::string& job) const {
+  return incoming_ / cell_folder(job);
+}
+
+fs::path CellWatcher::log_for(const std::string& job) const {
+  return logs_ / (cell_folder(job) + ".log");
+}
+
+fs::path CellWatcher::open_log(const std::string& job) {
+  if (opened_.insert(job).second) write_file(log_for(job), "");
+  return log_for(job);
+}
+
+void CellWatcher::on_log(const std::string& job, std::optional<int> /*task*/, std::string_view bytes) {
+  append_file(open_log(job), bytes);
+}
+
+void CellWatcher::on_finished(const JobRecord& job) {
+  open_log(job.name);
+  log::info("[{}/{}] {}: {}", ++finished_, ticket_.cells.size(), job.name, outcome_line(job));
+}
+
+std::vector<CellResult> CellWatcher::results(const RunRecord& run) const {
+  std::vector<CellResult> cells;
+  for (const auto& job : run.jobs) {
+    const auto cell = ticket_.cells.find(ticket_.cells.contains("") ? "" : job.name);
+    if (cell == ticket_.cells.end()) continue;
+    results::IndexEntry entry{
+        .commit = ticket_.commit,
+        .suite = suite_,
+        .system = cell->first,
+        .cell = cell->second,
+        .run_id = ticket_.run_id,
+        .job_id = job.job_id,
+        .node = join(job.nodes, ","),
+        .gpu = job.gpu,
+        .driver = job.driver,
+        .slurm_options = job.slurm_options,
+        // By this machine's clock: a rerun must count as later, also of a job that never started.
+        .measured_at = unix_now(),
+        .failure = log::mask(failure_of(job))};
+    cells.push_back({job, std::move(entry), folder_for(job.name), log_for(job.name), job.hint});
+  }
+  return cells;
+}
+
+void report_failures(const std::vector<CellResult>& cells) {
+  constexpr std::size_t most_with_logs = 10;
+  std::size_t reported = 0;
+  for (const auto& cell : cells) {
+    if (!cell.has_failed()) continue;
+    const Strings tail = ++reported <= most_with_logs ? last_lines(cell.log) : Strings();
+    const std::string excerpt =
+        tail.empty() ? "" : "\nthe end of " + cell.log.string() + ":\n  " + join(tail, "\n  ");
+    log::failure(cell.job.name + ": " + cell.entry.failure + excerpt, cell.hint);
+  }
+}
+
+}  // namespace bridge::bench

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "bridge/run/provenance.hpp"
+#include "bridge/run/stage.hpp"
+
+namespace bridge::bench {
+
+/// The files that a suite measures.
+struct Checkout {
+  /// Where the commands start.
+  fs::path folder;
+  /// The top of the git work tree, else `folder`.
+  fs::path top;
+  /// Its commit is the one checked out, whatever the CI system says.
+  Provenance provenance;
+
+  /// In the current folder, unless the suite lies in another project: cron starts in the home.
+  static Checkout for_suite(const fs::path& suite_file);
+
+  std::string subfolder() const;
+  bool has_uncommitted_changes() const;
+  /// The id of the commit that a branch, tag or hash names.
+  std::string resolve(const std::string& reference) const;
+  /// The work tree, less `outputs` and any folder called bench-results.
+  std::shared_ptr<const Stage> stage(const Strings& include, const std::vector<fs::path>& outputs) const;
+  /// Writes the files of another commit, with those of its submodules, into an empty folder.
+  void export_commit(const std::string& commit, const fs::path& target) const;
+};
+
+inline constexpr const char* default_output_folder = "bench-results";
+
+}  // namespace bridge::bench

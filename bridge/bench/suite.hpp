@@ -1,0 +1,48 @@
+#pragma once
+
+#include "bridge/config/toml_file.hpp"
+#include "bridge/results/publisher.hpp"
+#include "bridge/results/rules.hpp"
+
+namespace bridge::bench {
+
+/// One combination of the matrix.
+struct Cell {
+  /// Its values, as in "cuda A100"; empty in a suite without a matrix.
+  std::string label;
+  Variables values;
+  /// The top of the file, then each `[when]` table that applies.
+  std::vector<const TomlValue*> tables;
+};
+
+struct PublishSettings {
+  results::PublishOptions options;
+  bool latest = false;
+  bool dashboard = false;
+};
+
+struct Suite {
+  std::string name;
+  std::vector<Cell> cells;
+  Strings include;
+  std::optional<PublishSettings> publish;
+  results::Rules rules;
+  int max_parallel = 0;
+  /// How often `--against` runs each commit.
+  int rounds = 6;
+  /// A digest of the file.
+  std::string fingerprint;
+  /// Owns what `Cell::tables` point to.
+  std::shared_ptr<const TomlValue> document;
+};
+
+inline constexpr int most_cells = 10'000;
+inline constexpr int most_rounds = 1000;
+
+Suite load_suite(const fs::path& file);
+/// The cells that fit "KEY=VALUE" filters: any value given for a key, and every key.
+std::vector<Cell> select_cells(const Suite& suite, const Strings& filters);
+/// A number of the file that must be whole and within bounds.
+int whole_number(const TomlValue& value, int least, int most);
+
+}  // namespace bridge::bench

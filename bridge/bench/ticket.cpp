@@ -1,0 +1,37 @@
+#include "bridge/bench/ticket.hpp"
+
+#include "bridge/run/record.hpp"
+#include "support/error.hpp"
+#include "support/json.hpp"
+
+namespace bridge::bench {
+namespace {
+
+constexpr int ticket_format_version = 1;
+
+}  // namespace
+
+std::optional<Ticket> Ticket::load(const fs::path& file) {
+  if (!fs::exists(file)) return std::nullopt;
+  try {
+    const Json json = Json::parse(read_file(file));
+    check_format_version(json, ticket_format_version, file);
+    return Ticket{json.at("run_id"), json.at("commit"), json.at("base_commit"), json.at("fingerprint"),
+                  json.at("cells").get<decltype(cells)>()};
+  } catch (const Json::exception& error) {
+    throw Error(file.string() + " is damaged: " + error.what(),
+                "check that no job of this suite is queued, and remove the file");
+  }
+}
+
+void Ticket::save(const fs::path& file) const {
+  write_file(file, dump_json({{"format_version", ticket_format_version},
+                              {"run_id", run_id},
+                              {"commit", commit},
+                              {"base_commit", base_commit},
+                              {"fingerprint", fingerprint},
+                              {"cells", cells}}) +
+                       "\n");
+}
+
+}  // namespace bridge::bench

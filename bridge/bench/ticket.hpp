@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "support/environment.hpp"
+#include "support/files.hpp"
+
+namespace bridge::bench {
+
+/// Written before a run's first job is submitted, and removed once its results are filed. One that is found
+/// at the start belongs to a bridge that has crashed, and leads to its jobs.
+struct Ticket {
+  std::string run_id;
+  std::string commit;
+  /// The other commit of `--against`.
+  std::string base_commit;
+  /// Of all that decides what the jobs do.
+  std::string fingerprint;
+  /// The values of each cell, by its label.
+  std::map<std::string, Variables> cells;
+
+  static std::optional<Ticket> load(const fs::path& file);
+  void save(const fs::path& file) const;
+};
+
+}  // namespace bridge::bench

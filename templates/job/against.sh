@@ -1,0 +1,44 @@
+# shellcheck shell=bash disable=SC2154
+# Builds the commits in old/ and new/, runs them in turn, and moves what each run writes to rounds/SIDE/N.
+# The arguments are the subfolder to start in and the number of rounds. describe_SIDE sets $build, $command
+# and $globs.
+
+top=$PWD subfolder=$1 rounds=$2
+
+# in_side SIDE COMMAND...
+in_side() (
+  "describe_$1"
+  cd "$top/$1/$subfolder" && "${@:2}" && exit
+  status=$?
+  echo "slurm-bridge: the $1 commit ($CI_COMMIT) failed" >&2
+  exit "$status"
+)
+
+build_side() {
+  bash -eo pipefail -c "$build"
+}
+
+# measure FOLDER
+measure() {
+  local entry path
+  list_matches "${globs[@]}" >"$top/before" && bash -eo pipefail -c "$command" || return
+  list_written "$top/before" "${globs[@]}"
+  if ((${#written[@]} == 0)); then
+    echo "slurm-bridge: the command wrote nothing that matches ${globs[*]}" >&2
+    return 1
+  fi
+  for entry in "${written[@]}"; do
+    path=${entry#* * * }
+    mkdir -p "$1/${path%/*}" && cp -L "$path" "$1/$path" && rm "$path" || return
+  done
+}
+
+in_side old build_side && in_side new build_side || exit
+for ((round = 1; round <= rounds; ++round)); do
+  # Swapping the order cancels a steady drift, such as a GPU that warms up.
+  if ((round % 2)); then order=(old new); else order=(new old); fi
+  for side in "${order[@]}"; do
+    echo "slurm-bridge: round $round of $rounds, $side commit" >&2
+    in_side "$side" measure "$top/rounds/$side/$round" || exit
+  done
+done
