@@ -1,1 +1,2 @@
 bridge_layer(schedulers USES support EXCLUDE "/libslurm/")
+add_subdirectory(libslurm)

@@ -100,6 +100,10 @@ Strings TextTable::lines(std::size_t width) const {
   constexpr std::size_t narrowest = 6;
   auto widths = widths_;
   std::size_t total = std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
+  if (width > 0 && total > width && columns_.back().fit == Fit::optional) {
+    total -= widths.back() + gap;
+    widths.pop_back();
+  }
   for (; width > 0 && total > width; --total) {
     std::size_t* widest = nullptr;
     for (std::size_t i = 0; i < widths.size(); ++i) {
@@ -114,7 +118,7 @@ Strings TextTable::lines(std::size_t width) const {
   lines.reserve(rows_.size());
   for (const auto& row : rows_) {
     std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
+    for (std::size_t i = 0; i < widths.size(); ++i) {
       const std::string cell = widths[i] < widths_[i] ? clip_to_width(row[i], widths[i]) : row[i];
       const std::size_t padding = widths[i] - display_width(cell);
       const bool right = columns_[i].fit == Fit::right;

@@ -17,7 +17,8 @@ std::string csv_line(const Strings& cells);
 /// Rows of foreign text in aligned columns, one line each.
 class TextTable {
 public:
-  enum class Fit { left, right, shrink };
+  /// A last column that is `optional` is left out unless the whole table fits.
+  enum class Fit { left, right, shrink, optional };
   struct Column {
     std::string title;
     Fit fit = Fit::left;

@@ -3,6 +3,22 @@
 #include "bridge/run/run_request.hpp"
 
 namespace bridge {
+namespace {
+
+std::vector<BadNode> read_bad_nodes(Cluster& cluster, const Strings& command) {
+  cluster.load("remote/runs.sh");
+  std::vector<BadNode> nodes;
+  for (const auto& line : split_lines(cluster.require("list the bad nodes", command).out)) {
+    const Strings fields = split(line, ' ', 3);
+    if (fields.size() != 3) continue;
+    nodes.push_back({fs::path(fields[1]).filename(), fields[2],
+                     fields[1].starts_with("projects/") ? "project" : "site",
+                     parse_integer(fields[0]).value_or(0), fields[1]});
+  }
+  return nodes;
+}
+
+}  // namespace
 
 Strings bad_node_folders(const std::string& project) {
   return {"bad-nodes", "projects/" + project_key(project) + "/bad-nodes"};
@@ -29,18 +45,13 @@ void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot
 }
 
 std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project) {
-  cluster.load("remote/runs.sh");
   Strings command{"describe_bad_nodes"};
   append(command, bad_node_folders(project));
-  std::vector<BadNode> nodes;
-  for (const auto& line : split_lines(cluster.require("list the bad nodes", command).out)) {
-    const Strings fields = split(line, ' ', 3);
-    if (fields.size() != 3) continue;
-    nodes.push_back({fs::path(fields[1]).filename(), fields[2],
-                     fields[1].starts_with("projects/") ? "project" : "site",
-                     parse_integer(fields[0]).value_or(0), fields[1]});
-  }
-  return nodes;
+  return read_bad_nodes(cluster, command);
+}
+
+std::vector<BadNode> list_all_bad_nodes(Cluster& cluster) {
+  return read_bad_nodes(cluster, {"describe_all_bad_nodes"});
 }
 
 void forget_bad_nodes(Cluster& cluster, const std::vector<BadNode>& nodes) {

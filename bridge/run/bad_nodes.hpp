@@ -22,6 +22,8 @@ Strings bad_node_folders(const std::string& project);
 void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot);
 
 std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project);
+/// The site's, and those of every project.
+std::vector<BadNode> list_all_bad_nodes(Cluster& cluster);
 void forget_bad_nodes(Cluster& cluster, const std::vector<BadNode>& nodes);
 
 }  // namespace bridge

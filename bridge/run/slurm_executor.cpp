@@ -37,7 +37,8 @@ void SlurmExecutor::start(std::vector<JobSpec> jobs) {
 void SlurmExecutor::open() {
   const RunHeader header{request_, random_hex(16)};
   const std::string lease = std::to_string(request_.lease.value_or(Seconds(0)).count());
-  const auto ticket = link_.send_outside({"open_run", request_.run_id, header.encode(), lease});
+  const std::string keep = std::to_string(link_.cluster().site().keep.count());
+  const auto ticket = link_.send_outside({"open_run", request_.run_id, header.encode(), lease, keep});
   is_open_ = true;
   link_.start_watching();
   link_.defer("make the run's folder", ticket, [this, creator = header.creator](const Reply& reply) {

@@ -12,39 +12,6 @@ namespace {
 /// No reason or node name holds it, and the folder, which may hold anything, comes last.
 constexpr char report_separator = '\x1f';
 
-std::string plain_state(std::string_view text) {
-  return std::string(text.substr(0, text.find_first_of(" +")));
-}
-
-/// "7:0" and "0:9" (code and signal), or before 23.02 in squeue, a wait status.
-std::optional<int> reported_exit_code(std::string_view text) {
-  const auto [first, second] = split_once(text, ':');
-  const auto number = parse_integer(first);
-  if (!number || *number < 0 || *number > 0xffff) return std::nullopt;
-  const bool is_pair = contains(text, ":");
-  const auto signal = is_pair ? parse_integer(second).value_or(0) : *number & 0x7f;
-  return static_cast<int>(signal != 0 ? 128 + signal : is_pair ? *number : *number >> 8);
-}
-
-Strings reported_nodes(const std::string& text) {
-  if (text.find_first_of(" (") != std::string::npos || text == "N/A" || text == "None") return {};
-  try {
-    return expand_hostlist(text);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-/// "1234K", "1.50G", or bytes.
-std::optional<std::uint64_t> reported_bytes(const std::string& text) {
-  char* unit = nullptr;
-  const double amount = std::strtod(text.c_str(), &unit);
-  if (!(amount > 0 && amount < 1e18)) return std::nullopt;
-  const auto power = std::string_view("KMGT").find(*unit);
-  return static_cast<std::uint64_t>(power == std::string_view::npos ? amount
-                                                                    : amount * std::pow(1024, power + 1));
-}
-
 /// The fields that both commands give: state, exit code, three times, nodes.
 JobReport common_report(const Strings& fields, std::size_t first) {
   const auto time_at = [&](std::size_t index) { return parse_integer(fields[first + index]).value_or(0); };
@@ -63,7 +30,39 @@ Strings report_fields(const std::string& line, std::size_t count) {
   return fields;
 }
 
-/// "3", or "[3-5%2]" for tasks that never left the queue.
+}  // namespace
+
+std::string plain_state(std::string_view text) {
+  return std::string(text.substr(0, text.find_first_of(" +")));
+}
+
+std::optional<int> reported_exit_code(std::string_view text) {
+  const auto [first, second] = split_once(text, ':');
+  const auto number = parse_integer(first);
+  if (!number || *number < 0 || *number > 0xffff) return std::nullopt;
+  const bool is_pair = contains(text, ":");
+  const auto signal = is_pair ? parse_integer(second).value_or(0) : *number & 0x7f;
+  return static_cast<int>(signal != 0 ? 128 + signal : is_pair ? *number : *number >> 8);
+}
+
+Strings reported_nodes(const std::string& text) {
+  if (text.find_first_of(" (") != std::string::npos || text == "N/A" || text == "None") return {};
+  try {
+    return expand_hostlist(text);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::optional<std::uint64_t> reported_bytes(const std::string& text) {
+  char* unit = nullptr;
+  const double amount = std::strtod(text.c_str(), &unit);
+  if (!(amount > 0 && amount < 1e18)) return std::nullopt;
+  const auto power = std::string_view("KMGT").find(*unit);
+  return static_cast<std::uint64_t>(power == std::string_view::npos ? amount
+                                                                    : amount * std::pow(1024, power + 1));
+}
+
 std::vector<int> accounted_tasks(const std::string& text) {
   try {
     return ArraySpec::parse(replace_all(replace_all(text, "[", ""), "]", "")).tasks;
@@ -71,8 +70,6 @@ std::vector<int> accounted_tasks(const std::string& text) {
     return {};
   }
 }
-
-}  // namespace
 
 bool JobReport::has_ended() const {
   static const Strings final_states{"COMPLETED", "FAILED",    "CANCELLED", "TIMEOUT",      "DEADLINE",

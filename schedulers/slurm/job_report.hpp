@@ -28,6 +28,16 @@ struct JobReport {
   bool has_ended() const;
 };
 
+/// Without "by 1001" or "+".
+std::string plain_state(std::string_view text);
+/// "7:0" and "0:9" (code and signal), or before 23.02 in squeue, a wait status.
+std::optional<int> reported_exit_code(std::string_view text);
+Strings reported_nodes(const std::string& text);
+/// "1234K", "1.50G", or bytes.
+std::optional<std::uint64_t> reported_bytes(const std::string& text);
+/// "3", or "[3-5%2]" for tasks that never left the queue.
+std::vector<int> accounted_tasks(const std::string& text);
+
 /// squeue's option for the text that `parse_queue` reads.
 std::string queue_format();
 std::vector<JobReport> parse_queue(std::string_view text);

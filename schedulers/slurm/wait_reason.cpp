@@ -25,7 +25,7 @@ constexpr WaitRow wait_rows[] = {
     {"launch failed requeued held", "it is held after a failed launch", Outlook::never},
     {"JobArrayTaskLimit", "its array runs as many tasks as it may"},
     {"ReqNodeNotAvail", "the nodes that fit are down, drained or reserved"},
-    {"Nodes required for job are DOWN", "the nodes that fit are down, drained or reserved"},
+    {"Nodes required for job are DOWN", "the nodes that fit are busy, down, drained or reserved"},
     {"NodeDown", "a node that it needs is down"},
     {"Reservation", "its reservation is not ready"},
     {"Licenses", "a licence is in use"},

@@ -23,7 +23,7 @@ publish_folder() {
   mv -T "$1" "$2" 2>/dev/null || { rm -rf "$1" && [[ -d $2 ]]; }
 }
 
-# open_run ID JSON LEASE_SECONDS
+# open_run ID JSON LEASE_SECONDS KEEP_SECONDS
 open_run() {
   local new=$root/runs/.new.$1.$BASHPID$RANDOM
   if [[ ! -d $root/runs/$1 ]]; then
@@ -36,6 +36,7 @@ open_run() {
     (($3 == 0)) || echo "$3" >"$root/leases/$1"
   fi
   detach reap_leases "$1"
+  detach collect_daily "$4"
   printf %s "$(<"$root/runs/$1/run.json")"
 }
 
@@ -145,6 +146,11 @@ describe_bad_nodes() {
   bad_nodes "$@" | while read -r time path; do
     echo "$time $path $(<"$root/$path")"
   done
+}
+
+describe_all_bad_nodes() {
+  cd "$root" 2>/dev/null || return 0
+  describe_bad_nodes bad-nodes projects/*/bad-nodes
 }
 
 forget_bad_nodes() {

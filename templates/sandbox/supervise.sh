@@ -50,7 +50,7 @@ all_nodes_idle() {
 }
 
 start_accounting() {
-  local options=(--no-defaults --datadir="$cluster/database" --innodb-log-file-size=8M
+  local options=(--no-defaults --tmpdir="$cluster/run" --datadir="$cluster/database" --innodb-log-file-size=8M
     --innodb-buffer-pool-size=32M --innodb-flush-log-at-trx-commit=0 --innodb-use-native-aio=0)
   mariadb-install-db "${options[@]}" --skip-test-db &>log/mariadb.log || give_up mariadb
   keep_running mariadb mariadbd "${options[@]}" --skip-networking --skip-grant-tables --socket="$MYSQL_UNIX_PORT"

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "bridge/run/cluster.hpp"
+#include "transfer/file_server.hpp"
+
+namespace bridge::admin {
+
+struct Check {
+  /// A note limits what the bridge can do there, and is no problem.
+  enum class Result { ok, note, failed, skipped };
+
+  std::string name;
+  Result result = Result::ok;
+  std::string detail;
+  std::string fix;
+};
+std::string_view result_name(Check::Result result);
+
+struct ResultsServer {
+  Destination to;
+  Endpoint credentials;
+  Protocol via = Protocol::automatic;
+};
+
+struct DoctorRequest {
+  Config config;
+  /// Laid over the site's, for the test job.
+  slurm::Options options;
+  bool runs_job = false;
+  Seconds queue_timeout{120};
+  std::optional<ResultsServer> results;
+};
+
+/// Tells of each check as it ends. One whose ground has failed is skipped.
+void examine_site(Cluster& cluster, const DoctorRequest& request,
+                  const std::function<void(const Check&)>& report);
+
+}  // namespace bridge::admin

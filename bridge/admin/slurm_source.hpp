@@ -1,0 +1,56 @@
+#pragma once
+
+#include "bridge/admin/library_reader.hpp"
+#include "bridge/run/cluster.hpp"
+#include "schedulers/slurm/inventory.hpp"
+#include "schedulers/slurm/queued_job.hpp"
+
+namespace bridge::admin {
+
+using libslurm::Topic;
+
+enum class Backend { automatic, libslurm, cli };
+
+struct Snapshot {
+  /// By the cluster's clock.
+  UnixTime now = 0;
+  std::vector<slurm::QueuedJob> jobs;
+  std::vector<slurm::Node> nodes;
+  std::vector<slurm::Partition> partitions;
+  /// The answers on one id: its job or its array's tasks, and the text that `parse_job_details` reads.
+  std::vector<slurm::QueuedJob> asked;
+  std::string details;
+};
+
+/// Slurm's state, through libslurm where the cluster is this machine's and the module works, else through its
+/// commands.
+class SlurmSource {
+public:
+  SlurmSource(Cluster& cluster, Backend backend);
+
+  Cluster& cluster() { return cluster_; }
+  /// Brings these parts of the snapshot up to date, in one round trip.
+  const Snapshot& load(const std::vector<Topic>& topics, const std::string& job_id = {});
+
+private:
+  void ask_commands(const std::vector<Topic>& topics, const std::string& job_id);
+  void take(Topic topic, std::string text);
+  void give_up_library(const Error& error);
+
+  Cluster& cluster_;
+  Backend backend_;
+  std::unique_ptr<LibraryReader> library_;
+  Snapshot snapshot_;
+};
+
+/// Where all the GPUs of these nodes are of one type, gives it to `gpus` that have none.
+class GpuTypes {
+public:
+  explicit GpuTypes(const std::vector<slurm::Node>& nodes);
+  void fill_in(std::vector<slurm::Gres>& gpus, const Strings& nodes) const;
+
+private:
+  std::multimap<std::string, std::string> by_node_;
+};
+
+}  // namespace bridge::admin

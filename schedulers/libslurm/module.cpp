@@ -1,0 +1,152 @@
+#include "module.hpp"
+
+#include <pwd.h>
+#include <slurm/slurm.h>
+#include <slurm/slurm_errno.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <string>
+
+// libslurm exports these, and its public header leaves them out.
+extern "C" {
+const char* slurm_job_state_string(uint32_t state);
+void slurm_xfree(void** memory);
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(24, 5, 0)
+const char* slurm_job_state_reason_string(int reason);
+#define slurm_job_reason_string slurm_job_state_reason_string
+#else
+const char* slurm_job_reason_string(int reason);
+#endif
+}
+
+namespace bridge::libslurm {
+namespace {
+
+template <typename Message>
+using Owned = std::unique_ptr<Message, void (*)(Message*)>;
+
+const std::string& user_name(uid_t id) {
+  static std::map<uid_t, std::string> names;
+  std::string& name = names[id];
+  if (name.empty()) {
+    const passwd* entry = ::getpwuid(id);
+    name = entry != nullptr ? entry->pw_name : std::to_string(id);
+  }
+  return name;
+}
+
+bool is_in_queue(const job_info_t& job) {
+  const auto state = job.job_state & JOB_STATE_BASE;
+  return state == JOB_PENDING || state == JOB_RUNNING || state == JOB_SUSPENDED ||
+         (job.job_state & (JOB_COMPLETING | JOB_STAGE_OUT)) != 0;
+}
+
+void print_job(const job_info_t& job, const char* separator, std::string& out) {
+  const auto text = [&](const char* value) { out.append(value != nullptr ? value : "").append(separator); };
+  const auto number = [&](auto value) { out.append(std::to_string(value)).append(separator); };
+  number(job.array_job_id != 0 ? job.array_job_id : job.job_id);
+  job.array_task_str != nullptr || job.array_task_id == NO_VAL ? text(job.array_task_str)
+                                                               : number(job.array_task_id);
+  text(job.user_name != nullptr ? job.user_name : user_name(job.user_id).c_str());
+  text(job.account);
+  text(job.qos);
+  text(job.partition);
+  text(slurm_job_state_string(job.job_state));
+  text(job.state_desc != nullptr ? job.state_desc
+                                 : slurm_job_reason_string(static_cast<int>(job.state_reason)));
+  text(job.nodes);
+  number(job.num_nodes);
+  number(job.num_cpus);
+  number(job.num_tasks);
+  text(job.tres_alloc_str != nullptr ? job.tres_alloc_str : job.tres_req_str);
+  text(job.tres_per_job);
+  text(job.tres_per_node);
+  text(job.tres_per_task);
+  text(job.tres_per_socket);
+  number(job.submit_time);
+  number(job.start_time);
+  job.time_limit >= NO_VAL ? text("UNLIMITED") : number(job.time_limit);
+  number(job.priority);
+  text(job.work_dir);
+  text(job.name);
+  out += '\n';
+}
+
+void take_text(char* text, std::string& out) {
+  out.append(text != nullptr ? text : "").append("\n");
+  slurm_xfree(reinterpret_cast<void**>(&text));
+}
+
+Answer failure(std::string& out) {
+  if (errno == SLURM_NO_CHANGE_IN_DATA) return Answer::unchanged;
+  out = slurm_strerror(errno);
+  return Answer::failed;
+}
+
+/// Loads what has changed since the last load of this kind, and prints it.
+template <typename Message, typename Print>
+Answer refresh(int (*load)(time_t, Message**, uint16_t), void (*release)(Message*), uint16_t flags,
+               std::string& out, const Print& print) {
+  static time_t loaded_at = 0;
+  Message* message = nullptr;
+  if (load(loaded_at, &message, flags) != SLURM_SUCCESS) return failure(out);
+  const Owned<Message> owner(message, release);
+  loaded_at = message->last_update;
+  for (uint32_t i = 0; i < message->record_count; ++i) print(*message, i);
+  return Answer::text;
+}
+
+/// "812" is a job or a whole array; "812_3" is one task.
+Answer print_one(Topic topic, const char* id, const char* separator, std::string& out) {
+  job_info_msg_t* message = nullptr;
+  if (slurm_load_job(&message, static_cast<uint32_t>(std::strtoul(id, nullptr, 10)), SHOW_ALL) !=
+      SLURM_SUCCESS) {
+    return errno == ESLURM_INVALID_JOB_ID ? Answer::text : failure(out);
+  }
+  const Owned<job_info_msg_t> owner(message, slurm_free_job_info_msg);
+  for (uint32_t i = 0; i < message->record_count; ++i) {
+    job_info_t& job = message->job_array[i];
+    topic == Topic::job ? print_job(job, separator, out) : take_text(slurm_sprint_job_info(&job, 0), out);
+  }
+  return Answer::text;
+}
+
+Answer answer(Topic topic, const char* id, const char* separator, std::string& out) {
+  switch (topic) {
+    case Topic::jobs:
+      return refresh(slurm_load_jobs, slurm_free_job_info_msg, SHOW_ALL | SHOW_LOCAL, out,
+                     [&](job_info_msg_t& all, uint32_t i) {
+                       if (is_in_queue(all.job_array[i])) print_job(all.job_array[i], separator, out);
+                     });
+    case Topic::nodes:
+      return refresh(slurm_load_node, slurm_free_node_info_msg, SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL, out,
+                     [&](node_info_msg_t& all, uint32_t i) {
+                       if (all.node_array[i].name != nullptr)
+                         take_text(slurm_sprint_node_table(&all.node_array[i], 1), out);
+                     });
+    case Topic::partitions:
+      return refresh(slurm_load_partitions, slurm_free_partition_info_msg, SHOW_ALL | SHOW_LOCAL, out,
+                     [&](partition_info_msg_t& all, uint32_t i) {
+                       take_text(slurm_sprint_partition_info(&all.partition_array[i], 1), out);
+                     });
+    default:
+      return print_one(topic, id, separator, out);
+  }
+}
+
+}  // namespace
+
+extern "C" Answer slurm_bridge_query_1(Topic topic, const char* job_id, const char* separator,
+                                       const char** text) {
+  [[maybe_unused]] static const bool started = (slurm_init(nullptr), true);
+  static std::string out;
+  out.clear();
+  const Answer result = answer(topic, job_id, separator, out);
+  *text = out.c_str();
+  return result;
+}
+
+}  // namespace bridge::libslurm

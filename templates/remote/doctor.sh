@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2154
+# What `doctor` asks of a login node. Each function prints a fact, or fails with the cause.
+
+# Prints bash's version, and fails with the tools that are missing or not GNU's.
+probe_shell() {
+  local tool missing=()
+  echo "${BASH_VERSINFO[0]}.${BASH_VERSINFO[1]}"
+  for tool in tar gzip dd stat find timeout xargs sed grep du realpath; do
+    type -P "$tool" >/dev/null || missing+=("$tool")
+  done
+  find / -maxdepth 0 -printf '' 2>/dev/null || missing+=("GNU find")
+  dd if=/dev/null iflag=count_bytes status=none 2>/dev/null || missing+=("GNU dd")
+  ((${#missing[@]} == 0)) || { echo "${missing[*]}" >&2 && false; }
+}
+
+probe_slurm() {
+  local tool
+  for tool in sbatch squeue scancel scontrol sinfo; do
+    type -P "$tool" >/dev/null || { echo "$tool is not on the PATH of a login shell" >&2 && return 127; }
+  done
+  timeout 20 sbatch --version
+}
+
+# Prints the file system's type, the kibibytes and the inodes that are free ("-" where it does not count them),
+# and this machine's name.
+probe_root() {
+  local probe=$root/.probe.$BASHPID$RANDOM type blocks size inodes total
+  mkdir -p "$root" && printf '%65536s' '' >"$probe" && ln -s . "$probe.link"
+  local status=$?
+  rm -f "$probe" "$probe.link"
+  ((status == 0)) || return "$status"
+  read -r type blocks size inodes total < <(stat -f -c '%T %a %S %d %c' "$root")
+  ((total > 0)) || inodes=-
+  echo "$type $((blocks * (size / 512) / 2)) $inodes ${HOSTNAME%%.*}"
+}
+
+# probe_containers SETUP
+probe_containers() {
+  bash -lc "{ $1"$'\n''} >/dev/null 2>&1; type -P apptainer singularity >&3' 3>&1 >/dev/null 2>&1 8>&- 9<&- | grep -m 1 . ||
+    { timeout 20 srun --help 2>/dev/null | grep -q -e --container-image && echo Pyxis; }
+}

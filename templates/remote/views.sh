@@ -1,0 +1,51 @@
+# shellcheck shell=bash disable=SC2154
+# What the admin views ask of a cluster.
+
+# A job that Slurm has forgotten is an empty answer.
+ask_slurm() {
+  local errors
+  { errors=$(SLURM_BITSTR_LEN=0 timeout 120 "$@" 2>&1 >&3); } 3>&1 && return
+  local status=$?
+  [[ $errors != *'Invalid job id'* ]] || return 0
+  echo "${errors:-$1 ended with status $status}" >&2
+  return "$status"
+}
+
+# describe_runs [USER FOLDER]...: a part for each run that its job's owner has made: the seconds since a
+# bridge last watched it, then its run.json. A job may name any folder as its own.
+describe_runs() {
+  local index now owner renewed
+  now=$(server_time 2>/dev/null) || printf -v now '%(%s)T' -1
+  for ((index = 0; $# > 0; ++index)); do
+    if [[ -f $2/run.json && -f $2/lease ]] && read -r owner renewed < <(stat -c '%U %Y' - <"$2/lease") && [[ $owner == "$1" ]]; then
+      part "$index"
+      echo $((now - renewed))
+      head -c 65536 "$2/run.json"
+    fi 2>/dev/null
+    shift 2
+  done
+  true
+}
+
+# end_of_log FILE
+end_of_log() {
+  [[ -f $1 ]] || { echo "there is no file $1" >&2 && return 1; }
+  tail -c 65536 -- "$1"
+}
+
+# limits_of QOS USER ACCOUNT: a heading and rows for each.
+limits_of() {
+  part qos
+  [[ -z $1 ]] || timeout 10 sacctmgr --parsable2 show qos where "name=$1" \
+    format=GrpTRES,GrpJobs,GrpTRESMins,MaxTRES,MaxTRESPerNode,MinTRES,MaxWall,MaxTRESPU,MaxJobsPU,MaxTRESPA,MaxJobsPA
+  part account
+  timeout 10 sacctmgr --parsable2 show association where "user=$2" ${3:+"account=$3"} \
+    format=GrpTRES,GrpJobs,GrpTRESMins,GrpWall,MaxTRES,MaxTRESPerNode,MaxJobs,MaxWall
+}
+
+# accounting_since SECONDS ARGUMENT...
+accounting_since() {
+  part now && printf '%(%s)T' -1
+  part tracked && timeout 10 sacctmgr --noheader --parsable2 show tres format=type,name 2>/dev/null
+  part jobs && timeout 300 sacct --duplicates --starttime="now-$1" --endtime=now "${@:2}"
+}

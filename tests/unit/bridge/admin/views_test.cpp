@@ -1,0 +1,93 @@
+#include "bridge/admin/diagnosis.hpp"
+#include "bridge/admin/usage.hpp"
+#include "schedulers/slurm/printed.hpp"
+#include "tests/unit/testing.hpp"
+
+namespace bridge::admin {
+namespace {
+
+std::string squeue_row(const std::string& tres, const std::string& per_node, const std::string& per_task,
+                       const std::string& name) {
+  const Strings fields{"7",   "N/A", "ci",  "(null)",    "normal", "gpu",   "PENDING", "Resources",
+                       "",    "2",   "4",   "4",         tres,     "N/A",   per_node,  per_task,
+                       "N/A", "100", "N/A", "UNLIMITED", "10",     "/home", name};
+  return join(fields, slurm::field_separator()) + slurm::field_separator() + "\n";
+}
+
+slurm::Node node_with(const std::string& keys) {
+  return slurm::parse_nodes("NodeName=n CPUAlloc=0 CPUTot=8 RealMemory=1024 AllocMem=0 " + keys + "\n").at(0);
+}
+
+}  // namespace
+
+TEST_CASE("any name comes back as it is, in its own row") {
+  check_property([](const std::string& name) {
+    const auto jobs =
+        slurm::parse_jobs("a banner\n" + squeue_row("", "", "", name) + squeue_row("", "", "", name));
+    RC_ASSERT(jobs.size() == 2U && jobs[0].number == 7 && jobs[1].name == name);
+  });
+}
+
+TEST_CASE("GPUs are counted in the spelling of each release") {
+  const auto gpus = [](const std::string& tres, const std::string& per_node, const std::string& per_task) {
+    const auto job = slurm::parse_jobs(squeue_row(tres, per_node, per_task, "")).at(0);
+    return std::pair(job.gpus.at(0).type, slurm::total_count(job.gpus));
+  };
+  using Gpus = std::pair<std::string, std::uint64_t>;
+  for (const char* spelling : {"gpu:a100:2", "gres:gpu:a100:2", "gres/gpu:a100:2"})
+    CHECK(gpus("cpu=4", spelling, "N/A") == Gpus("a100", 4));
+  CHECK(gpus("cpu=4", "N/A", "cpu=1,gres/gpu=2") == Gpus("", 8));
+  CHECK(gpus("cpu=4,gres/gpu=6,gres/gpu:h100=6,gres/gpumem=0", "gres/gpu", "N/A") == Gpus("h100", 6));
+}
+
+TEST_CASE("a node's GPUs add up over sockets and types") {
+  const auto gpus = node_with(
+                        "State=MIXED Gres=gpu:a100:2(S:0),gpu:a100:2(S:1),gpu:1g.5gb:7,shard:8 "
+                        "GresUsed=gpu:a100:3(IDX:0,2-3),gpu:1g.5gb:1(IDX:4),shard:0")
+                        .gpus();
+  REQUIRE(gpus.size() == 2);
+  CHECK(std::tuple(gpus[0].total, gpus[0].used, gpus[1].used) == std::tuple(4, 3, 1));
+}
+
+TEST_CASE("a node's state says whether a job can start") {
+  CHECK(node_with("State=IDLE+CLOUD+POWERED_DOWN").obstacle().empty());
+  CHECK(node_with("State=IDLE*").obstacle() == "not responding");
+  CHECK(node_with("State=IDLE+MAINTENANCE+RESERVED").obstacle() == "in maintenance");
+  CHECK(node_with("State=DOWN Reason=State=IDLE [bad] [root@17] Comment=x").reason == "State=IDLE [bad]");
+}
+
+TEST_CASE("constraints are read as Slurm reads them") {
+  CHECK(meets_constraint("", {}));
+  CHECK(meets_constraint("(a|b)&c", {"b", "c"}));
+  CHECK_FALSE(meets_constraint("a|b&c", {"a"}));
+  CHECK(meets_constraint("[rack1|rack2]", {"rack2"}));
+  check_property([](const std::string& junk) { RC_ASSERT(meets_constraint("a)" + junk, {"a"})); });
+}
+
+TEST_CASE("a job for which there is room waits for priority") {
+  Snapshot cluster{.nodes = {node_with("State=IDLE")}, .partitions = {{"gpu", "UP"}}};
+  cluster.nodes[0].partitions = {"gpu"};
+  const slurm::QueuedJob job{
+      .partition = "gpu", .state = "PENDING", .reason = "Priority", .node_count = 1, .cpus = 8};
+  CHECK(diagnose_wait(job, {}, cluster).causes.at(0).code == "priority");
+  CHECK(diagnose_wait(job, {.constraint = "nvlink"}, cluster).causes.at(0).code == "no_node_fits");
+  cluster.nodes[0].memory_used = 1;
+  CHECK(diagnose_wait(job, {.needs_all_memory = true}, cluster).causes.at(0).code == "nodes_busy");
+}
+
+TEST_CASE("usage counts only the hours within its period, and waits from when a job could start") {
+  slurm::AccountedJob job;
+  std::tie(job.user, job.state, job.gpus) =
+      std::tuple("ci", "RUNNING", std::vector<slurm::Gres>{{"gpu", "a100", 2}});
+  std::tie(job.submitted_at, job.eligible_at, job.started_at) = std::tuple(1, 900, 1000);
+  CHECK(summarize_usage({job}, 3600, 7200).gpu_hours.at({"ci", "a100"}) == Approx(2));
+  CHECK(summarize_usage({job}, 0, 7200).waits.at("").median == Seconds(100));
+}
+
+TEST_CASE("a job that reached its time limit is told so") {
+  slurm::AccountedJob job;
+  std::tie(job.state, job.time_limit_seconds, job.exit_code) = std::tuple("TIMEOUT", 1800, 0);
+  CHECK(diagnose_end(job, "").text == "it reached its time limit of 30m");
+}
+
+}  // namespace bridge::admin
