@@ -33,3 +33,5 @@ if(BRIDGE_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
 endif()
+
+include(cmake/packaging.cmake)

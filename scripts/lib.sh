@@ -69,7 +69,7 @@ install_packages() (
 # install_from_conda LIST: makes the environment $tools/LIST from conda-forge, unless it is up to date.
 install_from_conda() {
   local prefix=$tools/$1 installer packages
-  mapfile -t packages < <(listed "$1")
+  mapfile -t packages < <(listed "$1" | sed "s/ARCH/$(uname -m | sed s/x86_64/64/)/")
   [[ $(cat "$prefix/.packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
   installer=$(command -v micromamba mamba conda | head -n 1) || true
   [[ -n $installer ]] || fail "${packages[*]} come from conda-forge; install micromamba, mamba or conda first"

@@ -9,8 +9,9 @@ Cluster::Cluster(Site site) : site_(std::move(site)) {}
 
 RemoteShell& Cluster::shell() {
   if (!shell_) {
-    shell_ = std::make_unique<RemoteShell>(connect(site_.endpoint));
+    auto connection = connect(site_.endpoint);
     ++logins_;
+    shell_ = std::make_unique<RemoteShell>(std::move(connection));
     shell_->define(std::string(template_text("remote/session.sh")) +
                    shell_join({"begin_session", site_.root}));
     for (const auto& name : templates_) shell_->define(template_text(name));

@@ -5,6 +5,8 @@
 
 namespace bridge {
 
+constexpr int most_unanswered_logins = 5;
+
 Seconds reconnect_limit() {
   return duration_from_env("SLURM_BRIDGE_RECONNECT_LIMIT", Seconds(600));
 }
@@ -48,6 +50,7 @@ std::optional<Reply> RunLink::poll(Ticket ticket, Milliseconds wait) {
       const auto oldest = unanswered_.begin();
       auto reply = cluster_.shell().poll(*oldest->second.sent, wait);
       if (!reply) return std::nullopt;
+      has_answered_ = true;
       replies_[oldest->first] = std::move(*reply);
       unanswered_.erase(oldest);
       if (std::exchange(broken_since_, std::nullopt))
@@ -61,7 +64,9 @@ std::optional<Reply> RunLink::poll(Ticket ticket, Milliseconds wait) {
 
 void RunLink::recover(const LinkError& error) {
   cluster_.disconnect();
-  if (!was_connected_) throw error;
+  // A server that has never answered is more likely set up that way than in trouble.
+  if (cluster_.logins() == 0 || (!has_answered_ && ++unanswered_logins_ > most_unanswered_logins))
+    throw error;
   if (!broken_since_) {
     log::warn("lost {}: {}; reconnecting", cluster_.site().name, error.what());
     broken_since_ = Clock::now();

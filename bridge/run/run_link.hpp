@@ -55,6 +55,8 @@ private:
   std::string run_id_;
   bool watching_ = false;
   bool was_connected_ = false;
+  bool has_answered_ = false;
+  int unanswered_logins_ = 0;
   Ticket last_ticket_ = 0;
   std::uint64_t login_ = 0;
   std::map<Ticket, Request> unanswered_;

@@ -34,6 +34,12 @@ def test_cuts_while_staging_following_and_fetching(bridge, sandbox, relay, site,
     assert sorted(path.name for path in bridge.repo.iterdir()) == [".git", "README", "data", "out"]
 
 
+def test_a_cut_at_any_point_of_the_login(bridge, relay, site):
+    for count in range(1, 3200, 150):
+        relay.cut_after(count, "down")
+        bridge.run("cancel", *site, "--if-exists", "nothing")
+
+
 @pytest.mark.parametrize("count", [4000, 12_000, 25_000, 35_000])
 def test_a_cut_within_the_first_flight(bridge, sandbox, relay, site, count):
     relay.cut_after(count, "up")

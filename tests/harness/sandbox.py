@@ -103,7 +103,10 @@ class Sandbox:
     def resume_node(self, *nodes):
         self.slurm("scontrol", "update", "node=" + ",".join(nodes), "state=resume", expect=None)
         # The controller would take minutes to ask; a slurmd that starts reports at once.
-        self.ssh("cat " + " ".join(f"{self.folder}/cluster/run/slurmd-{node}.pid" for node in nodes) + " | xargs kill")
+        self.ssh(
+            "cat " + " ".join(f"{self.folder}/cluster/run/slurmd-{node}.pid" for node in nodes) + " | xargs -r kill",
+            None,
+        )
         wait_until(lambda: not any("*" in state for node, state in self._busy_nodes().items() if node in nodes))
 
     def reset(self):

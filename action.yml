@@ -1,0 +1,185 @@
+name: slurm-bridge
+description: Run a step on a Slurm cluster over SSH, and bring its results back
+branding:
+  icon: server
+  color: blue
+
+inputs:
+  run:
+    description: The commands, as in any step. They may begin with a shebang and with SBATCH directives
+  host:
+    description: "[USER@]HOST[:PORT] of the login node"
+  ssh-key:
+    description: The private key's text. Without it, the runner's agent and default keys are used
+    default: none
+  ssh-passphrase:
+    description: The key's passphrase
+  known-hosts:
+    description: The login node's lines of known_hosts
+  slurm-options:
+    description: sbatch's options
+  fetch:
+    description: Results to bring back, a pattern a line
+  fetch-optional:
+    description: Results that may be missing, a pattern a line
+  fetch-to:
+    description: Where results go
+  env:
+    description: Variables to pass, NAME or NAME=VALUE a line
+  secret:
+    description: Names of the step's variables to pass as secrets, one a line
+  module:
+    description: Environment modules to load, one a line
+  setup:
+    description: Commands to run first, in the job's shell
+  prepare:
+    description: Commands to run in the working folder on the login node
+  image:
+    description: A container image to run in
+  working-directory:
+    description: The folder that the job starts in
+    default: .
+  stage:
+    description: The folder to send, instead of the git work tree
+  no-stage:
+    description: true to start in an empty folder
+  include:
+    description: Ignored files to send too, a pattern a line
+  git-depth:
+    description: Give the job a git repository with this many commits
+  cache:
+    description: Subfolders to keep on the cluster between runs, one a line
+  retries:
+    description: Resubmissions after a fault of the cluster
+  health-check:
+    description: A command whose failure is the node's fault
+  no-learnt-excludes:
+    description: true to use nodes that are known to be bad
+  queue-timeout:
+    description: Cancel the job if it has not started by then
+  lease:
+    description: End the job when the runner has been gone for this long
+  project:
+    description: Scopes groups, keys and caches
+  group:
+    description: Cancel the project's earlier live runs of this group
+  key:
+    description: Join the run that has this key, instead of running again
+  detach:
+    description: true to return once the job is queued
+  dry-run:
+    description: true to print the batch script only
+  result:
+    description: A file for the run's record
+  publish-to:
+    description: A results server for the fetched files
+  allow-fork:
+    description: true to run a pull request from a fork
+  site:
+    description: A site in slurm-bridge.toml
+  config:
+    description: A file to use instead of slurm-bridge.toml
+  ssh-config:
+    description: A file to use instead of ~/.ssh/config
+  transport:
+    description: libssh, openssh or local
+  source:
+    description: Where slurm-bridge comes from instead of the release. A binary, a tarball's path or URL, or a git URL
+  sha256:
+    description: The checksum of that tarball. Without it, the SHA256SUMS beside it is used
+
+outputs:
+  job-id:
+    description: Slurm's id of the job
+    value: ${{ steps.submit.outputs.job-id }}
+  state:
+    description: succeeded, failed, timed_out, out_of_memory, cancelled, rejected, cluster_fault or lost
+    value: ${{ steps.submit.outputs.state }}
+  exit-code:
+    description: The bridge's exit code
+    value: ${{ steps.submit.outputs.exit-code }}
+  run-id:
+    description: For slurm-bridge status, logs, wait, fetch and cancel
+    value: ${{ steps.submit.outputs.run-id || steps.install.outputs.run-id }}
+  outputs:
+    description: What the job wrote to GITHUB_OUTPUT, as a JSON object
+    value: ${{ steps.submit.outputs.outputs }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      name: Get slurm-bridge
+      shell: bash
+      env:
+        INPUT_SOURCE: ${{ inputs.source }}
+        INPUT_SHA256: ${{ inputs.sha256 }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: exec bash "$GITHUB_ACTION_PATH/action/install.sh"
+
+    # The runner signals only a step's first process, hence the exec.
+    - id: submit
+      name: Run on the cluster
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        BRIDGE: ${{ steps.install.outputs.binary }}
+        RUN_ID: ${{ steps.install.outputs.run-id }}
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_HOST: ${{ inputs.host }}
+        INPUT_SSH_KEY: ${{ inputs.ssh-key }}
+        INPUT_SSH_PASSPHRASE: ${{ inputs.ssh-passphrase }}
+        INPUT_KNOWN_HOSTS: ${{ inputs.known-hosts }}
+        INPUT_SLURM_OPTIONS: ${{ inputs.slurm-options }}
+        INPUT_FETCH: ${{ inputs.fetch }}
+        INPUT_FETCH_OPTIONAL: ${{ inputs.fetch-optional }}
+        INPUT_FETCH_TO: ${{ inputs.fetch-to }}
+        INPUT_ENV: ${{ inputs.env }}
+        INPUT_SECRET: ${{ inputs.secret }}
+        INPUT_MODULE: ${{ inputs.module }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_PREPARE: ${{ inputs.prepare }}
+        INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_STAGE: ${{ inputs.stage }}
+        INPUT_NO_STAGE: ${{ inputs.no-stage }}
+        INPUT_INCLUDE: ${{ inputs.include }}
+        INPUT_GIT_DEPTH: ${{ inputs.git-depth }}
+        INPUT_CACHE: ${{ inputs.cache }}
+        INPUT_RETRIES: ${{ inputs.retries }}
+        INPUT_HEALTH_CHECK: ${{ inputs.health-check }}
+        INPUT_NO_LEARNT_EXCLUDES: ${{ inputs.no-learnt-excludes }}
+        INPUT_QUEUE_TIMEOUT: ${{ inputs.queue-timeout }}
+        INPUT_LEASE: ${{ inputs.lease }}
+        INPUT_PROJECT: ${{ inputs.project }}
+        INPUT_GROUP: ${{ inputs.group }}
+        INPUT_KEY: ${{ inputs.key }}
+        INPUT_DETACH: ${{ inputs.detach }}
+        INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        INPUT_RESULT: ${{ inputs.result }}
+        INPUT_PUBLISH_TO: ${{ inputs.publish-to }}
+        INPUT_ALLOW_FORK: ${{ inputs.allow-fork }}
+        INPUT_SITE: ${{ inputs.site }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_SSH_CONFIG: ${{ inputs.ssh-config }}
+        INPUT_TRANSPORT: ${{ inputs.transport }}
+      run: exec bash "$GITHUB_ACTION_PATH/action/step.sh" submit
+
+    - name: Cancel what the step has left
+      if: >-
+        always() && steps.install.outcome == 'success' && steps.submit.outcome != 'success' && inputs.key == '' &&
+        contains(fromJSON('["", "pending", "running", "cancelled"]'), format('{0}', steps.submit.outputs.state))
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        BRIDGE: ${{ steps.install.outputs.binary }}
+        RUN_ID: ${{ steps.install.outputs.run-id }}
+        INPUT_HOST: ${{ inputs.host }}
+        INPUT_SSH_KEY: ${{ inputs.ssh-key }}
+        INPUT_SSH_PASSPHRASE: ${{ inputs.ssh-passphrase }}
+        INPUT_KNOWN_HOSTS: ${{ inputs.known-hosts }}
+        INPUT_SITE: ${{ inputs.site }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_SSH_CONFIG: ${{ inputs.ssh-config }}
+        INPUT_TRANSPORT: ${{ inputs.transport }}
+      run: exec bash "$GITHUB_ACTION_PATH/action/step.sh" cancel

@@ -1,0 +1,85 @@
+#!/bin/bash
+# Turns the action's inputs, which are the variables INPUT_*, into a call of slurm-bridge.
+set -euo pipefail
+options=()
+
+# Sets $value to the input, without the line ends of an editor on Windows.
+read_input() {
+  local name=INPUT_${1^^}
+  name=${name//-/_}
+  value=${!name-}
+  value=${value//$'\r\n'/$'\n'}
+  value=${value%$'\n'}
+}
+
+pass_texts() {
+  local name
+  for name; do
+    read_input "$name"
+    [[ -z $value ]] || options+=("--$name=$value")
+  done
+}
+
+pass_lists() {
+  local name line
+  for name; do
+    read_input "$name"
+    while read -r line; do
+      [[ -z $line ]] || options+=("--$name=$line")
+    done <<<"$value"
+  done
+}
+
+pass_switches() {
+  local name
+  for name; do
+    read_input "$name"
+    case ${value,,} in
+      true) options+=("--$name") ;;
+      false | '') ;;
+      *) refuse "the input $name must be true or false" ;;
+    esac
+  done
+}
+
+refuse() {
+  echo "::error title=slurm-bridge::$1"
+  exit 125
+}
+
+# The commands stop at the first failure, as in any step. #SBATCH lines count only above the first command.
+write_script() {
+  local comments=$'^(([ \t]*(#[^\n]*)?\n)*)'
+  read_input run
+  [[ $value == *[![:space:]]* ]] || refuse "the input run is missing; give the commands for the job"
+  if [[ $value != '#!'* && $value =~ $comments ]]; then
+    value=$'#!/bin/bash\n'"${BASH_REMATCH[1]}set -eo pipefail"$'\n'"${value:${#BASH_REMATCH[1]}}"
+  fi
+  script=$(mktemp -d "$RUNNER_TEMP/slurm-bridge.XXXXXX")/${GITHUB_JOB:-job}
+  printf '%s\n' "$value" >"$script"
+}
+
+# An empty key is passed on: it is what a missing secret gives, and has its own message.
+[[ $INPUT_SSH_KEY == none ]] || export SLURM_BRIDGE_SSH_KEY=$INPUT_SSH_KEY
+[[ -z $INPUT_SSH_PASSPHRASE ]] || export SLURM_BRIDGE_SSH_PASSPHRASE=$INPUT_SSH_PASSPHRASE
+[[ -z $INPUT_KNOWN_HOSTS ]] || export SLURM_BRIDGE_KNOWN_HOSTS=$INPUT_KNOWN_HOSTS
+pass_texts host site config ssh-config transport
+if [[ $1 == cancel ]]; then
+  SLURM_BRIDGE_RECONNECT_LIMIT=1m exec "$BRIDGE" cancel "${options[@]}" --if-exists "$RUN_ID"
+fi
+
+INPUT_SLURM_OPTIONS=${INPUT_SLURM_OPTIONS//[$'\r\n']/ }
+pass_texts slurm-options fetch-to setup prepare image stage git-depth retries health-check queue-timeout lease project \
+  group key result publish-to
+pass_lists fetch fetch-optional env secret module include cache
+pass_switches no-stage no-learnt-excludes detach dry-run allow-fork
+[[ -n $INPUT_KEY ]] || options+=("--run-id=$RUN_ID")
+write_script
+command=("$BRIDGE" submit "${options[@]}" "$script")
+setsid setpriv --pdeathsig TERM true 2>/dev/null || exec "${command[@]}"
+
+# A runner may kill this process outright and skip the clean-up step, as act does. The kernel then tells the bridge.
+setsid setpriv --pdeathsig TERM "${command[@]}" &
+trap 'kill -INT $!; wait; exit 130' INT
+trap 'kill -TERM $!; wait; exit 143' TERM
+wait $!
