@@ -1,2 +1,5 @@
 bridge_layer(schedulers USES support EXCLUDE "/libslurm/")
-add_subdirectory(libslurm)
+option(BRIDGE_LIBSLURM "Build the libslurm module, where Slurm's headers are found" ON)
+if(BRIDGE_LIBSLURM)
+  add_subdirectory(libslurm)
+endif()

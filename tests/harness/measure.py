@@ -1,0 +1,116 @@
+"""What the benchmarks share: a runner on a link, timing in turns, and rows beside their targets."""
+
+import contextlib
+import random
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness.bridge import BINARY, Bridge
+from harness.relay import Relay
+
+LINKS = {"loopback": None, "slow link": {"delay": 0.05, "bandwidth": 100e6 / 8}}
+missed = []
+
+
+class Setup:
+    """A runner that reaches `sandbox` over one of LINKS, by the bridge or by OpenSSH's tools."""
+
+    def __init__(self, sandbox, link="loopback"):
+        self.sandbox, self._stack = sandbox, contextlib.ExitStack()
+        self.folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        self.runner = Bridge(self.folder)
+        self.config = sandbox.ssh_config
+        if LINKS[link]:
+            self.relay = self._stack.enter_context(Relay(sandbox.port, **LINKS[link]))
+            self.config = self.relay.flags(sandbox, self.folder)[-1]
+        self.site = ["--host", "login", "--ssh-config", str(self.config)]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.runner.close()
+        self._stack.close()
+
+    def call(self, *command, cwd=None, env=None):
+        variables = self.runner.env | (env or {})
+        done = subprocess.run(
+            list(map(str, command)), cwd=cwd or self.runner.repo, env=variables, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done
+        return done.stdout
+
+    def bridge(self, command, *arguments, **options):
+        return self.call(BINARY, command, *self.site, *arguments, **options)
+
+    def ssh(self, command):
+        return self.call("ssh", "-F", self.config, "login", command)
+
+    def scp(self, source, target):
+        self.call("scp", "-F", self.config, source, target)
+
+    def rsync(self, source, target, **options):
+        self.call(
+            "rsync",
+            "-az",
+            "--exclude=.git",
+            "-e",
+            shlex.join(["ssh", "-F", str(self.config)]),
+            source,
+            target,
+            **options,
+        )
+
+    def suite(self, cells, command, options=""):
+        """Writes a suite with this many cells, and gives the arguments of `bench` for it."""
+        text = (
+            f'name = "s"\ncommand = "{command}"\nslurm-options = "{options}"\n[matrix]\ncell = {list(range(cells))}\n'
+        )
+        return [self.runner.write("suite.toml", text), "--out", tempfile.mkdtemp(dir=self.folder)]
+
+
+def seconds(action):
+    start = time.monotonic()
+    action()
+    return time.monotonic() - start
+
+
+def in_turns(runs, actions, before=None, pause=0.0):
+    """Seconds for each action, by name. Slurm starts jobs on a one-second tick, which random pauses even out."""
+    dice, times = random.Random(1), {name: [] for name in actions}
+    for _ in range(runs):
+        for name, action in actions.items():
+            if before:
+                before(name)
+            time.sleep(dice.uniform(0, pause))
+            times[name].append(seconds(action))
+    return times
+
+
+def spread(values):
+    return f"{statistics.median(values):.3f} s ({min(values):.3f} to {max(values):.3f})"
+
+
+def show(work, figures, value, target=None):
+    is_missed = target is not None and value > target
+    missed.extend([work] * is_missed)
+    goal = "" if target is None else f" (target {target}{', MISSED' * is_missed})"
+    print(f"{work}: {figures}{value:.3g}{goal}")
+
+
+def show_ratio(work, ours, baseline, target=None):
+    show(
+        work,
+        f"{spread(ours)} against {spread(baseline)}: ",
+        statistics.median(ours) / statistics.median(baseline),
+        target,
+    )
+
+
+def finish():
+    sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)
