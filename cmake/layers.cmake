@@ -5,8 +5,13 @@ endif()
 
 add_library(bridge_settings INTERFACE)
 target_include_directories(bridge_settings INTERFACE ${PROJECT_SOURCE_DIR})
+set(shadow -Wshadow)
+if(CMAKE_UNITY_BUILD)
+  # One file's private names would count as shadowed in the next.
+  set(shadow $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local>)
+endif()
 # Designated initializers leave fields to their defaults on purpose.
-target_compile_options(bridge_settings INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+target_compile_options(bridge_settings INTERFACE -Wall -Wextra ${shadow} -Wno-missing-field-initializers
                        -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
   # These misfire inside std::string and std::optional when optimising (GCC bugs 105651 and 80635).

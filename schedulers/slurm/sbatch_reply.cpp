@@ -10,16 +10,16 @@ namespace {
 /// The id stands on a line of its own, among whatever a site's wrapper prints.
 std::string submitted_id(std::string_view out) {
   constexpr std::string_view sentence = "Submitted batch job ";
-  std::string bare;
+  std::string alone;
   for (const auto& line : split_lines(out)) {
     const auto at = line.find(sentence);
     const std::string id = at == std::string::npos ? split_once(trim(line), ';').first
                                                    : split_once(line.substr(at + sentence.size()), ' ').first;
     if (parse_integer(id).value_or(0) <= 0) continue;
     if (at != std::string::npos) return id;
-    if (bare.empty()) bare = id;
+    if (alone.empty()) alone = id;
   }
-  return bare;
+  return alone;
 }
 
 }  // namespace
