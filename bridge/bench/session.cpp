@@ -160,7 +160,11 @@ private:
       file(outcome_.cells, commit);
     }
     clear_desk();
-    if (!both) outcome_.comparison = history_.judge(ticket.run_id, suite_.rules);
+    try {
+      if (!both) outcome_.comparison = history_.judge(ticket.run_id, suite_.rules);
+    } catch (const Error& error) {
+      outcome_.errors.emplace_back(error.what(), "restore or remove that file of the history");
+    }
   }
 
   /// Whether a crashed start's run can go on as this one. If not, it is brought to its end here.
@@ -227,7 +231,7 @@ private:
                  results::make_dashboard(request_.out, {.title = suite_.name, .rules = suite_.rules}).html);
       publisher_->put({page, outcome_.published.emplace_back(results::dashboard_file_name)});
     } catch (const Error& error) {
-      outcome_.publish_error = error;
+      outcome_.errors.push_back(error);
     }
   }
 

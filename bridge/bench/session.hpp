@@ -32,8 +32,8 @@ struct BenchOutcome {
   std::vector<CellResult> cells;
   results::Comparison comparison;
   Strings published;
-  /// The results are safe all the same.
-  std::optional<Error> publish_error;
+  /// Of comparing or publishing. The results are safe all the same.
+  std::vector<Error> errors;
 };
 
 /// By label, the jobs as they will be submitted, but for their stages.

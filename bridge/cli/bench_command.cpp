@@ -122,7 +122,7 @@ int run_bench(const Arguments& arguments) {
   if (!outcome.published.empty())
     log::info("published {} files to {}", outcome.published.size(),
               request.suite.publish->options.to.description());
-  if (outcome.publish_error) log::failure(outcome.publish_error->what(), outcome.publish_error->hint());
+  for (const auto& error : outcome.errors) log::failure(error.what(), error.hint());
   if (arguments.has("json")) {
     log::print(dump_json(bench_json(request, outcome)) + "\n");
   } else if (!comparison.findings.empty() && (is_bad_news || !arguments.has("quiet"))) {
@@ -136,7 +136,7 @@ int run_bench(const Arguments& arguments) {
   if (!outcome.cells.empty()) results::write_step_summary(comparison, request.suite.name);
   if (!outcome.cells.empty() && pull_request)
     results::post_comment(*pull_request, comparison, request.suite.name);
-  if (outcome.publish_error) return exit_bridge_failure;
+  if (!outcome.errors.empty()) return exit_bridge_failure;
   return has_failures || (is_bad_news && arguments.has("fail-on-regression")) ? 1 : 0;
 }
 

@@ -161,6 +161,15 @@ def test_results_wait_for_a_server_that_is_down(bridge, sandbox, relay):
     assert len(starts(sandbox)) == 2
 
 
+def test_a_damaged_file_of_the_history_is_named_and_holds_up_no_publishing(bridge):
+    older = project(bridge, SINGLE + '[publish]\nto = "../www"\n')
+    bench(bridge)
+    bridge.write(f"bench-results/r-{older}.json", "[")
+    newer = bridge.commit()
+    assert f"r-{older}.json" in bench(bridge, expect=125).stderr
+    assert (bridge.folder / f"www/r-{newer}.json").exists()
+
+
 def test_a_commit_measured_again_keeps_both_results_and_none_is_staged(bridge):
     project(bridge, SINGLE.replace('"./measure', '"test ! -e kept && ./measure'))
     bench(bridge, "--out=kept")
@@ -199,6 +208,20 @@ def test_against_builds_both_commits_and_runs_them_in_turn_in_one_job(bridge, sa
     (pair,) = bridge.repo.glob("bench-results/against/*/*")
     again = bridge.run("compare", "--paired", pair / "base", pair / "new", "--json", expect=1)
     assert again.json()["benchmarks"] == done["benchmarks"]
+
+
+def test_against_takes_each_commits_own_submodule_and_starts_in_the_subfolder(bridge, sandbox):
+    library = bridge.write("sub dir/lib/level", "100").parent
+    bridge.write("sub dir/measure", MEASURE)
+    bridge.write("sub dir/suite.toml", 'prepare = "cp lib/level ."\nrounds = 2\n' + SINGLE)
+    bridge.git("init", "--quiet", cwd=library)
+    for level in ("100", "130"):
+        (library / "level").write_text(level)
+        bridge.git("add", "level", cwd=library)
+        bridge.git("commit", "--quiet", "--message", level, cwd=library)
+        bridge.commit()
+    bench(bridge, "--against=HEAD~1", cwd=library.parent)
+    assert [start[2] for start in starts(sandbox)] == ["100", "130", "130", "100"]
 
 
 def test_a_large_suite_goes_as_arrays_within_the_sites_limit(runner, make_sandbox):

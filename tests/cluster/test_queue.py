@@ -3,10 +3,12 @@
 import csv
 import os
 import re
+import shutil
+import subprocess
 import unicodedata
 
 import pytest
-from harness import Sandbox, wait_until
+from harness import REPOSITORY, Sandbox, wait_until
 from harness.plain_jobs import await_state, on_login_node, queue_jobs
 from harness.terminal import Terminal
 
@@ -127,6 +129,18 @@ def test_libslurm_needs_no_command_and_commands_stand_in_where_it_cannot_work(ru
     ):
         assert jobs(runner, env=here | fault)[0]["job_id"] == held
         assert cause in runner.run("queue", "--backend=libslurm", env=here | fault, expect=125).stderr
+
+
+def test_a_site_can_build_the_module_alone(runner, sandbox):
+    source, build = (
+        shutil.copytree(REPOSITORY / "schedulers/libslurm", runner.folder / "source"),
+        runner.folder / "build",
+    )
+    for command in (["cmake", "-G", "Ninja", "-S", source, "-B", build], ["cmake", "--build", build]):
+        subprocess.run(command, check=True)
+    (held,) = queue_jobs(sandbox, "--hold")
+    module = {"SLURM_BRIDGE_LIBSLURM_MODULE": build / "lib/slurm-bridge/libslurm-module.so"}
+    assert jobs(runner, "--backend=libslurm", env=on_login_node(sandbox) | module)[0]["job_id"] == held
 
 
 def test_a_bridge_job_shows_its_origin_and_is_an_orphan_once_its_watcher_is_gone(bridge, sandbox):

@@ -174,7 +174,10 @@ ResultFile read_value_sheet(Sheet& sheet) {
     const std::string& name = sheet.cell(row, "name");
     if (name.empty())
       throw Error(fmt::format("line {} has no name", row.line), "name the benchmark in every row");
-    all.add_sample(name, sheet.cell(row, "unit"), sheet.number(row, "value"));
+    const bool is_footer = &row == &sheet.rows().back() && sheet.cell(row, "unit").empty() &&
+                           !sheet.cell(sheet.rows().front(), "unit").empty() &&
+                           contains_item({"total", "sum", "average"}, to_lower(name));
+    if (!is_footer) all.add_sample(name, sheet.cell(row, "unit"), sheet.number(row, "value"));
   }
   return all.finish();
 }

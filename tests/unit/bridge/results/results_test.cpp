@@ -48,6 +48,7 @@ TEST_CASE("CSV as spreadsheets save it reads like a clean file") {
       GENERATE("name,unit,value\nsort,ms,1234.5\nsort,s,2\n",
                "\xEF\xBB\xBFName;UNIT;Value\r\nsort;ms;1234,5\r\n;;\r\nsort;s;2",
                "Nightly results\n\nvalue\t name \tunit\n1.234,5\tsort\tms\n2\tsort\tseconds\n",
+               "name,unit,value\nsort,ms,1234.5\nsort,s,2\nTotal,,1236.5\n",
                "sep=,\n\"name\",\"unit\",\"value\",\nsort,ms,\"1,234.5\",\nsort,s,2.0,\n");
   const auto measurements = parse_results(text).measurements;
   REQUIRE(measurements.size() == 1);
