@@ -62,7 +62,7 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   Cluster cluster(site_of(arguments, config));
   job = resolve_job(std::move(job), cluster.site());
   std::optional<TemporaryFolder> scratch;
-  stage_job(job, arguments, scratch);
+  stage_job(job, arguments, cluster.site(), scratch);
 
   Engine engine(cluster, request_of(job, arguments));
   engine.add(std::move(job));

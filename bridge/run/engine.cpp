@@ -124,6 +124,8 @@ void Engine::drive(Observer& observer, const std::function<bool()>& done) {
       if (!stop_code_.empty()) abandon_jobs(relay);
     } catch (const Error& error) {
       give_up(error);
+    } catch (const std::exception& error) {
+      give_up(Error(error.what()));
     }
   }
 }
@@ -170,7 +172,8 @@ void Engine::give_up(const Error& error) {
   }
   if (cluster_.is_connected()) {
     try {
-      if (owns_run() && !ids.empty()) slurm_->cancel_all("bridge_failed");
+      // A keyed run that has queued nothing yet stays fit to be resumed.
+      if (owns_run() && (!ids.empty() || request_.key.empty())) slurm_->cancel_all("bridge_failed");
       slurm_->confirm_cancel();
     } catch (const Error& another) {
       log::warn("{}", another.what());

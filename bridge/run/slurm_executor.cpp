@@ -44,6 +44,7 @@ void SlurmExecutor::open() {
   link_.defer("make the run's folder", ticket, [this, creator = header.creator](const Reply& reply) {
     const RunHeader found = RunHeader::decode(reply.out, request_.run_id);
     has_joined_ = found.creator != creator;
+    request_.lease = found.request.lease;
     if (found.request.fingerprint == request_.fingerprint) return;
     throw Error("the run " + request_.run_id + " has this " + (request_.key.empty() ? "id" : "key") +
                     " and another request",

@@ -88,6 +88,11 @@ def test_a_request_that_would_leak_is_refused(runner, arguments, message):
     assert message in job.stderr and "s3cr3t" not in job.stderr + job.stdout
 
 
+def test_a_key_in_the_checkout_is_not_staged(bridge, sandbox):
+    bridge.write("deploy-key", sandbox.identity.read_text(), 0o600)
+    assert bridge.run("submit", "--identity", "deploy-key", "--", "ls").stdout == "README\n"
+
+
 def test_no_variable_reaches_the_job_unasked(bridge):
     job = bridge.run("submit", "--env", "ASKED", "--", "env", env={"ASKED": "yes", "UNASKED": "no"})
     assert "ASKED=yes\n" in job.stdout and "UNASKED" not in job.stdout and "SLURM_BRIDGE_" not in job.stdout
