@@ -131,7 +131,8 @@ JobSpec job_of(const Arguments& arguments, const Config& config) {
   return job;
 }
 
-void stage_job(JobSpec& job, const Arguments& arguments, const Site& site, std::optional<TemporaryFolder>& scratch) {
+void stage_job(JobSpec& job, const Arguments& arguments, const Site& site,
+               std::optional<TemporaryFolder>& scratch) {
   const auto named = arguments.value("stage");
   const bool is_off = arguments.has("no-stage");
   if (named && is_off) throw Error("--stage and --no-stage contradict each other", "keep one of them");
@@ -144,7 +145,8 @@ void stage_job(JobSpec& job, const Arguments& arguments, const Site& site, std::
     selection.include.push_back((fs::path(job.start_folder) / glob).lexically_normal());
   // CI scripts often write the key into the checkout.
   for (const fs::path& own : {fs::path(arguments.value("result").value_or("")), site.endpoint.identity}) {
-    if (const auto path = own.empty() ? std::nullopt : path_within(top, own)) selection.exclude.push_back(*path);
+    if (const auto path = own.empty() ? std::nullopt : path_within(top, own))
+      selection.exclude.push_back(*path);
   }
   job.stages.push_back(Stage::of_work_tree(top, selection));
   const std::string program = arguments.operands().empty() ? "" : arguments.operands()[0];

@@ -10,7 +10,8 @@ namespace bridge::cli {
 JobSpec job_of(const Arguments& arguments, const Config& config);
 
 /// Chooses the job's files and the folder that it starts in. `scratch` holds the repository of `--git-depth`.
-void stage_job(JobSpec& job, const Arguments& arguments, const Site& site, std::optional<TemporaryFolder>& scratch);
+void stage_job(JobSpec& job, const Arguments& arguments, const Site& site,
+               std::optional<TemporaryFolder>& scratch);
 
 std::optional<Seconds> lease_of(const Arguments& arguments);
 
