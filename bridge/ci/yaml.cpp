@@ -73,6 +73,7 @@ private:
     if (depth + node.depth > deepest) throw here.error("values are nested more than 64 deep");
     if (node.size > largest)
       throw here.error("with its aliases written out, this is larger than 4 MiB", "use fewer nested aliases");
+    node.has_anchor |= !anchor.empty();
     Yaml made(std::move(node), file_, here.line_);
     if (!anchor.empty()) anchors_.insert_or_assign(anchor, made);
     return made;
@@ -97,6 +98,7 @@ private:
     while (next() != (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT)) {
       node.items.push_back(value(depth + 1));
       node.size += node.items.back().node_->size;
+      node.has_anchor |= node.items.back().has_anchor();
       node.depth = std::max(node.depth, node.items.back().node_->depth + 1);
     }
     if (is_map && node.size <= largest) node.entries = pair_up(std::exchange(node.items, {}));
@@ -199,6 +201,12 @@ bool Yaml::has(std::string_view key) const {
   return std::ranges::any_of(node_->entries, [&](const auto& entry) { return entry.first == key; });
 }
 
+bool Yaml::mentions(std::string_view part) const {
+  return contains(node_->text, part) ||
+         std::ranges::any_of(node_->items, [&](const Yaml& item) { return item.mentions(part); }) ||
+         std::ranges::any_of(node_->entries, [&](const auto& entry) { return entry.second.mentions(part); });
+}
+
 Yaml Yaml::operator[](std::string_view key) const {
   for (const auto& [name, value] : entries()) {
     if (name == key) return value;
@@ -208,12 +216,16 @@ Yaml Yaml::operator[](std::string_view key) const {
 
 void Yaml::allow_keys(std::string_view known) const {
   const Strings keys = split(known, ' ');
-  for (const auto& [key, value] : entries()) {
-    if (contains_item(keys, key)) continue;
-    const auto close = nearest(key, keys);
-    throw value.error("unknown key '" + key + "'",
-                      close ? "did you mean '" + *close + "'?" : "the keys here are " + join(keys, ", "));
+  for (const auto& entry : entries()) {
+    if (!contains_item(keys, entry.first)) refuse_key(entry.first, known);
   }
+}
+
+void Yaml::refuse_key(const std::string& key, std::string_view known) const {
+  const auto close = nearest(key, split(known, ' '));
+  throw(*this)[key].error(
+      "unknown key '" + key + "'",
+      close ? "did you mean '" + *close + "'?" : "the keys here are " + replace_all(known, " ", ", "));
 }
 
 std::string Yaml::where() const {

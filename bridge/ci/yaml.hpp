@@ -34,10 +34,15 @@ public:
   Expr scalar() const;
 
   bool has(std::string_view key) const;
+  /// Whether a text at any depth holds `part`.
+  bool mentions(std::string_view part) const;
   /// Null, standing where the map does, if there is no such key.
   Yaml operator[](std::string_view key) const;
   /// Refuses any key that is not among these words, naming the nearest.
   void allow_keys(std::string_view known) const;
+  [[noreturn]] void refuse_key(const std::string& key, std::string_view known) const;
+  /// Whether this value, or one within it, has an anchor.
+  bool has_anchor() const { return node_->has_anchor; }
 
   /// "FILE:LINE"; for a map's value, the line of its key.
   std::string where() const;
@@ -58,6 +63,7 @@ private:
     /// With every alias written out.
     std::size_t size = 1;
     std::size_t depth = 1;
+    bool has_anchor = false;
   };
   Yaml(Node node, std::shared_ptr<const std::string> file, std::size_t line)
       : node_(std::make_shared<const Node>(std::move(node))), file_(std::move(file)), line_(line) {}

@@ -43,6 +43,7 @@ struct Engine::Relay final : Observer {
   void on_request(const std::string& job, const std::string& line) override {
     observer.on_request(job, line);
   }
+  bool expects_jobs() const override { return observer.expects_jobs(); }
   void on_finished(const JobRecord& job) override {
     if (const auto live = engine.live_.extract(job.name); live && live.mapped() == engine.local_)
       --engine.live_locally_;
@@ -97,7 +98,9 @@ void Engine::step(Observer& observer) {
   const bool has_cluster_jobs = live_.size() > live_locally_ || is_attached_;
   if (live_locally_ > 0) local_->advance(Milliseconds(has_cluster_jobs ? 10 : 200), observer);
   // An open run is kept watched while only local jobs go on.
-  if (has_cluster_jobs || (slurm_->is_open() && live_locally_ > 0)) {
+  const bool is_idle = live_.empty() && waiting_.empty() && observer.expects_jobs();
+  if (is_idle) pause_for(Milliseconds(20));
+  if (has_cluster_jobs || (slurm_->is_open() && (live_locally_ > 0 || is_idle))) {
     slurm_->advance(Milliseconds(!has_cluster_jobs || !waiting_.empty() ? 0
                                  : live_locally_ > 0                    ? 10
                                                                         : 200),
@@ -118,6 +121,7 @@ void Engine::drive(Observer& observer, const std::function<bool()>& done) {
         if (live_.size() > live_locally_ && !slurm_->has_connected()) abandon_jobs(relay);
       }
       check_interrupt();
+      observer.on_pause();
       step(relay);
     } catch (const Interrupted&) {
       if (!owns_run()) throw;
@@ -196,8 +200,9 @@ bool Engine::has_finished() const {
   return is_attached_ ? slurm_->is_over() : live_.empty() && waiting_.empty();
 }
 
-RunRecord Engine::conclude() {
-  const RunRecord run = record();
+RunRecord Engine::conclude(Observer& observer) {
+  RunRecord run = record();
+  observer.on_end(run);
   if (!slurm_->has_connected()) return run;
   const bool has_link = !is_abandoned_ && cluster_.is_connected();
   try {
@@ -213,15 +218,15 @@ RunRecord Engine::conclude() {
 }
 
 RunRecord Engine::run(Observer& observer) {
-  drive(observer, [this] { return has_finished(); });
-  return conclude();
+  drive(observer, [&] { return has_finished() && (is_abandoned_ || !observer.expects_jobs()); });
+  return conclude(observer);
 }
 
 RunRecord Engine::detach(Observer& observer) {
   drive(observer, [this] {
     return has_finished() || (stop_code_.empty() && waiting_.empty() && slurm_->is_all_submitted());
   });
-  return conclude();
+  return conclude(observer);
 }
 
 void Engine::attach(const Attachment& attachment) {
@@ -254,6 +259,10 @@ RunRecord Engine::cancel_attached() {
     if (has_ended(glance(nobody).state)) break;
   }
   return record();
+}
+
+std::string Engine::cancel_code() const {
+  return slurm_->cancel_code();
 }
 
 Executor& Engine::executor_of(const std::string& job) {

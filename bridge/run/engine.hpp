@@ -46,6 +46,8 @@ public:
   void cancel(const std::string& job, const std::string& reason_code = "cancelled");
   /// Cancels what is left of an attached run, and gives Slurm a moment to end it.
   RunRecord cancel_attached();
+  /// Why the whole run has been cancelled on the cluster; empty if it has not.
+  std::string cancel_code() const;
   /// Where `job` runs, for its mailbox.
   Executor& executor_of(const std::string& job);
   /// How the run stands now.
@@ -62,7 +64,7 @@ private:
   [[noreturn]] void give_up(const Error& error);
   bool owns_run() const;
   bool has_finished() const;
-  RunRecord conclude();
+  RunRecord conclude(Observer& observer);
 
   Cluster& cluster_;
   RunRequest request_;

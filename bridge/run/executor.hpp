@@ -16,6 +16,12 @@ public:
   virtual void on_request(const std::string& /*job*/, const std::string& /*line*/) {}
   /// Once for each job, after its log has ended and its results have been fetched.
   virtual void on_finished(const JobRecord& /*job*/) {}
+  /// Several times a second during `Engine::run`, for a plan that also waits for other things than its jobs.
+  virtual void on_pause() {}
+  /// Keeps `Engine::run` going although no job is left.
+  virtual bool expects_jobs() const { return false; }
+  /// May correct the run's outcome before it is stored, where that is not just its first failed job's.
+  virtual void on_end(RunRecord& /*run*/) {}
 };
 
 /// A place where jobs run. Only `advance` calls the observer.

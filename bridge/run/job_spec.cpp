@@ -96,7 +96,7 @@ void keep_secrets_out(JobSpec& spec) {
   Strings stored = spec.command;
   append(stored, spec.setup);
   append(stored, spec.options.arguments());
-  append(stored, {spec.script.value_or(""), spec.prepare, spec.health_check});
+  append(stored, {spec.script_is_generated ? "" : spec.script.value_or(""), spec.prepare, spec.health_check});
   for (const auto& [name, value] : spec.secrets) spec.environment.erase(name);
   for (const auto& [name, value] : spec.environment) stored.push_back(value);
   for (const auto& [name, value] : spec.secrets) {

@@ -35,6 +35,8 @@ struct JobSpec {
   /// A script's text. It runs by its shebang (else bash) with `command` as its arguments. Without it,
   /// `command` is the program and its arguments.
   std::optional<std::string> script;
+  /// The bridge wrote it without the secrets' values, so one that stands in it is there by chance.
+  bool script_is_generated = false;
   Strings command;
   Variables environment;
   Variables secrets;

@@ -95,7 +95,10 @@ Variables context_variables(const Provenance& provenance) {
 }
 
 void refuse_fork() {
-  const std::string fork = fork_in_ci();
+  refuse_fork(fork_in_ci());
+}
+
+void refuse_fork(const std::string& fork) {
   if (fork.empty()) return;
   throw Error(
       "this is a pull request from a fork (" + fork + "), and its code would run as your cluster account",

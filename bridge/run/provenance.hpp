@@ -22,5 +22,7 @@ Provenance detect_provenance(const fs::path& folder);
 Variables context_variables(const Provenance& provenance);
 /// Throws if this CI build is for a pull request from a fork.
 void refuse_fork();
+/// Throws unless the fork's name is empty.
+void refuse_fork(const std::string& fork);
 
 }  // namespace bridge

@@ -136,6 +136,11 @@ void SlurmExecutor::send_cancels() {
   if (const auto ticket = judge_.send_cancels()) link_.defer("", *ticket);
 }
 
+std::string SlurmExecutor::cancel_code() const {
+  const auto found = state_.cancel_codes.find("all");
+  return found == state_.cancel_codes.end() ? "" : found->second;
+}
+
 void SlurmExecutor::settle() {
   send_cancels();
   link_.settle();

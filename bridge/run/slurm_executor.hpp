@@ -24,6 +24,7 @@ public:
   /// One look at an attached run, and at its logs so far.
   void glance(Observer& observer);
   void cancel_all(const std::string& reason_code);
+  std::string cancel_code() const;
   /// Throws unless Slurm has taken the cancels so far.
   void confirm_cancel();
   /// Sends what is pending, and awaits it.

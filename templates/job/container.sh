@@ -5,6 +5,7 @@
 #   root          the bridge's folder, where pulled images are kept
 #   work, run     folders that the container sees under their own names
 #   image_mounts  optional: more mounts, as SOURCE:TARGET[:ro],...
+#   image_launcher  optional: an array with a command to run it through, such as timeout
 
 # run_in_image COMMAND...: replaces this shell with the command, in the image and in the current folder.
 run_in_image() {
@@ -61,7 +62,7 @@ run_in_apptainer() {
     if [[ -e /dev/kfd && ! -e /dev/nvidiactl ]]; then options+=(--rocm); else options+=(--nv); fi
   fi
   unset APPTAINER_DOCKER_USERNAME APPTAINER_DOCKER_PASSWORD
-  exec "$apptainer" --silent exec "${options[@]}" "$file" "$@"
+  exec "${image_launcher[@]}" "$apptainer" --silent exec "${options[@]}" "$file" "$@"
 }
 
 # Enroot puts a "#" between the registry and the image.
@@ -81,6 +82,7 @@ run_in_pyxis() {
   cached_image sqsh pull_with_pyxis
   [[ ${CUDA_VISIBLE_DEVICES-} ]] && export NVIDIA_VISIBLE_DEVICES=${NVIDIA_VISIBLE_DEVICES:-all} \
     NVIDIA_DRIVER_CAPABILITIES=${NVIDIA_DRIVER_CAPABILITIES:-compute,utility}
-  exec srun --nodes=1 --ntasks=1 ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --export=ALL \
+  exec "${image_launcher[@]}" srun --nodes=1 --ntasks=1 \
+    ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --export=ALL \
     --container-image="$file" --container-mounts="$mounts" --container-workdir="$PWD" "$@"
 }

@@ -99,7 +99,7 @@ class Running:
     def __repr__(self):
         return (
             f"{self.process.args} -> {self.returncode}\n"
-            f"--- stdout\n{self.stdout[-6000:]}\n--- stderr\n{self.stderr[-6000:]}"
+            f"--- stdout\n{self.stdout[-2000:]}\n--- stderr\n{self.stderr[-6000:]}"
         )
 
 

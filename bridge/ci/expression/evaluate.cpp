@@ -174,4 +174,12 @@ std::vector<Expr> parts_of_kind(const Expr& expr, Expr::Kind kind) {
   return found;
 }
 
+Strings slots_read(const Expr& expr) {
+  Strings keys;
+  for (const auto kind : {Kind::slot, Kind::slots}) {
+    for (const auto& slot : parts_of_kind(expr, kind)) keys.push_back(slot.name());
+  }
+  return keys;
+}
+
 }  // namespace bridge::ci

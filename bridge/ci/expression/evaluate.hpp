@@ -20,6 +20,9 @@ Expr evaluate(const Expr& expr, const Variables& slots);
 /// Every part of `expr` that is of this kind.
 std::vector<Expr> parts_of_kind(const Expr& expr, Expr::Kind kind);
 
+/// The keys of the slots that an expression reads, or their beginnings.
+Strings slots_read(const Expr& expr);
+
 inline Expr equals_text(const Expr& left, const std::string& text) {
   return reduce(Expr::call("==", {left, Expr::text(text)}));
 }

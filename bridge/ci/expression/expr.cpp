@@ -8,6 +8,8 @@
 #include <cwchar>
 #include <cwctype>
 
+#include "bridge/ci/expression/parser.hpp"
+
 namespace bridge::ci {
 namespace {
 
@@ -26,7 +28,11 @@ std::string call_source(const Expr& call) {
   for (const auto& item : call.items()) parts.push_back(item.source());
   if (call.name() == "!") return "!" + parts[0];
   if (call.name() == ".*") return parts[0] + ".*";
-  if (call.name() == "[]") return parts[0] + "[" + parts[1] + "]";
+  if (call.name() == "[]") {
+    const Expr& index = call.items()[1];
+    return parts[0] + (index.is(Expr::Kind::text) && is_identifier(index.name()) ? "." + index.name()
+                                                                                 : "[" + parts[1] + "]");
+  }
   if (std::isalpha(static_cast<unsigned char>(call.name()[0])) != 0)
     return call.name() + "(" + join(parts, ", ") + ")";
   return "(" + join(parts, " " + call.name() + " ") + ")";

@@ -21,13 +21,6 @@ int depth_of(const Expr& expr) {
   return deepest + 1;
 }
 
-bool is_identifier(std::string_view word) {
-  const auto fits = [](unsigned char letter) {
-    return std::isalnum(letter) || letter == '_' || letter == '-';
-  };
-  return !word.empty() && !contains("0123456789-", word.substr(0, 1)) && std::ranges::all_of(word, fits);
-}
-
 class ExpressionParser {
 public:
   ExpressionParser(std::string_view text, const Strings& names) : text_(trim(text)), names_(names) {
@@ -210,6 +203,13 @@ bool calls_status_function(const Expr& expr) {
 }
 
 }  // namespace
+
+bool is_identifier(std::string_view word) {
+  const auto fits = [](unsigned char letter) {
+    return std::isalnum(letter) || letter == '_' || letter == '-';
+  };
+  return !word.empty() && !contains("0123456789-", word.substr(0, 1)) && std::ranges::all_of(word, fits);
+}
 
 Expr parse_expression(std::string_view text, const Strings& names) {
   return ExpressionParser(text, names).parse();

@@ -12,4 +12,7 @@ Expr parse_template(std::string_view text, const Strings& names);
 /// An `if`, where `${{ }}` is optional, and `success()` is implied unless a status function is called.
 Expr parse_condition(std::string_view text, const Strings& names);
 
+/// Whether a word can follow a dot.
+bool is_identifier(std::string_view word);
+
 }  // namespace bridge::ci

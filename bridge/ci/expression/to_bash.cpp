@@ -48,6 +48,10 @@ bool is_simple(const Expr& expr) {
   return is_chain(expr) || is_text_test(expr) || expr.is_call("!") || expr.is_call("concat");
 }
 
+std::string slot_word(const std::string& key) {
+  return "\"${sb[" + key + "]-}\"";
+}
+
 std::string grouped(const Expr& expr, const std::string& test) {
   return is_chain(expr) || test.starts_with('!') ? "{ " + test + "; }" : test;
 }
@@ -72,11 +76,6 @@ std::string BashCompiler::new_slot() {
   return fmt::format("value.{}", ++temporaries_);
 }
 
-std::string BashCompiler::slot_text(const Expr& slot, std::string_view suffix) {
-  slots_read_.insert(slot.name());
-  return fmt::format("\"${{sb[{}]{}}}\"", slot.name(), suffix);
-}
-
 /// The files are on the node, so the script hashes them first and the expression reads the result.
 Expr BashCompiler::with_file_hashes(const Expr& expr) {
   if (expr.known()) return expr;
@@ -94,11 +93,8 @@ Expr BashCompiler::with_file_hashes(const Expr& expr) {
 std::string BashCompiler::question(const Expr& expr) {
   questions_.push_back(expr);
   Strings words{std::to_string(questions_.size()), bash_word(printable(expr.source()))};
-  for (const auto kind : {Expr::Kind::slot, Expr::Kind::slots}) {
-    for (const auto& slot : parts_of_kind(expr, kind)) {
-      slots_read_.insert(slot.name());
-      if (!contains_item(words, bash_word(slot.name()))) words.push_back(bash_word(slot.name()));
-    }
+  for (const auto& key : slots_read(expr)) {
+    if (!contains_item(words, bash_word(key))) words.push_back(bash_word(key));
   }
   return join(words, " ");
 }
@@ -109,11 +105,11 @@ std::string BashCompiler::word(const Expr& expr) {
   if (is_simple(hashed) || hashed.is_call("concat")) return simple_word(hashed);
   const std::string slot = new_slot();
   preparation_.push_back("sb_ask " + slot + " " + question(hashed));
-  return slot_text(Expr::slot(slot), "-");
+  return slot_word(slot);
 }
 
 std::string BashCompiler::simple_word(const Expr& expr) {
-  if (expr.is(Expr::Kind::slot)) return slot_text(expr, "-");
+  if (expr.is(Expr::Kind::slot)) return slot_word(expr.name());
   if (expr.is_call("concat")) {
     std::string text;
     for (const auto& item : expr.items()) {
@@ -140,7 +136,7 @@ std::string BashCompiler::simple_word(const Expr& expr) {
     command +=
         fmt::format("{} {}; then sb[{}]={}; ", command.empty() ? "if" : "elif", condition, slot, value);
   preparation_.push_back(fmt::format("{}else sb[{}]={}; fi", command, slot, otherwise));
-  return slot_text(Expr::slot(slot), "-");
+  return slot_word(slot);
 }
 
 std::string BashCompiler::comparison(const Expr& expr) {
@@ -177,7 +173,7 @@ std::string BashCompiler::test(const Expr& unhashed) {
     Strings tests;
     for (const auto& item : items) {
       if (item.known() && item.truthy() == expr.is_call("&&") && !tests.empty()) continue;
-      tests.push_back(is_chain(item) ? grouped(item, test(item)) : test(item));
+      tests.push_back(is_chain(item) && item.name() != expr.name() ? grouped(item, test(item)) : test(item));
     }
     return join(tests, " " + expr.name() + " ");
   }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "bridge/ci/expression/expr.hpp"
 
 namespace bridge::ci {
@@ -18,20 +16,16 @@ public:
   Strings take_preparation() { return std::exchange(preparation_, {}); }
 
   const std::vector<Expr>& questions() const { return questions_; }
-  /// The key of every slot that is read, or its beginning where a group is.
-  const std::set<std::string>& slots_read() const { return slots_read_; }
 
 private:
   Expr with_file_hashes(const Expr& expr);
   std::string simple_word(const Expr& expr);
   std::string comparison(const Expr& expr);
-  std::string slot_text(const Expr& slot, std::string_view suffix);
   std::string question(const Expr& expr);
   std::string new_slot();
 
   Strings preparation_;
   std::vector<Expr> questions_;
-  std::set<std::string> slots_read_;
   int temporaries_ = 0;
 };
 

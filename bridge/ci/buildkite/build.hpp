@@ -1,0 +1,40 @@
+#pragma once
+
+#include "bridge/ci/invocation.hpp"
+#include "bridge/ci/yaml.hpp"
+
+namespace bridge::ci::buildkite {
+
+/// What all steps of a pipeline share.
+class Build {
+public:
+  /// The variables are the real `BUILDKITE_*` ones where they are set, else from the event, else from git.
+  Build(const Yaml& file, const Invocation& invocation);
+
+  /// A value of the file, interpolated. Secrets are left to the job's shell, so only a command can hold one.
+  std::string command(const Yaml& yaml) const;
+  std::string text(const Yaml& yaml) const;
+  Strings texts(const Yaml& yaml) const;
+  bool flag(const Yaml& yaml) const;
+  std::optional<int> integer(const Yaml& yaml, int least, int most) const;
+  /// An `env` map's value, which may read secrets.
+  Expr variable(const Yaml& yaml) const;
+  /// Why `if`, `branches` or `skip` leave a step out; empty if they do not.
+  std::string reason_to_skip(const Yaml& step) const;
+
+  const Invocation& invocation;
+  Yaml settings;
+  /// Buildkite's own, and `--var`.
+  Variables variables;
+  /// The pipeline's `env`, and the secrets.
+  Expr::Members env;
+
+private:
+  /// What interpolation sees: also the runner's environment, as it would the uploading agent's.
+  Variables visible_;
+  /// What `build.env()` sees.
+  Variables declared_;
+  std::map<std::string, Expr> secret_values_;
+};
+
+}  // namespace bridge::ci::buildkite

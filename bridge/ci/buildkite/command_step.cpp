@@ -1,0 +1,266 @@
+#include "bridge/ci/buildkite/command_step.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bridge/ci/sources.hpp"
+#include "support/hash.hpp"
+
+namespace bridge::ci::buildkite {
+namespace {
+
+constexpr std::size_t most_combinations_of_step = 50;
+constexpr int most_parallel_jobs = 1000;
+
+/// One job of a step. A matrix of one list has the dimension "".
+struct Variant {
+  Variables values;
+  std::optional<Yaml> soft_fail;
+  int index = 0;
+  std::optional<int> parallelism;
+
+  std::string fill(std::string text, const Yaml& place) const {
+    for (std::size_t at = 0; (at = text.find("{{", at)) != std::string::npos; ++at) {
+      const std::size_t end = text.find("}}", at);
+      const auto [word, dimension] =
+          split_once(trim(text.substr(at + 2, std::min<std::size_t>(end - at - 2, 200))), '.');
+      if (end == std::string::npos || word != "matrix" || values.empty()) continue;
+      if (!values.contains(dimension))
+        throw place.error("the matrix has nothing for " + text.substr(at, end + 2 - at));
+      text.replace(at, end + 2 - at, values.at(dimension));
+      at += values.at(dimension).size() - 1;
+    }
+    return text;
+  }
+};
+
+std::vector<Variant> read_variants(const Yaml& matrix, const Build& build) {
+  std::vector<Variant> variants(1);
+  if (!matrix) return variants;
+  if (matrix.is_map()) matrix.allow_keys("setup adjustments");
+  const auto check_size = [&](std::size_t count) {
+    if (count > most_combinations_of_step)
+      throw matrix.error("the matrix makes more than 50 jobs, which is the limit", "use fewer values");
+  };
+  const Yaml setup = matrix.is_map() ? matrix["setup"] : matrix;
+  const Yaml::Entries dimensions = setup.is_map() ? setup.entries() : Yaml::Entries{{"", setup}};
+  for (const auto& [dimension, list] : dimensions) {
+    if (list.list().empty()) throw list.error("a matrix needs at least one value here");
+    check_size(variants.size() * list.list().size());
+    for (auto& variant : std::exchange(variants, {})) {
+      for (const auto& value : build.texts(list)) {
+        variant.values[dimension] = value;
+        variants.push_back(variant);
+      }
+    }
+  }
+  for (const auto& adjustment : matrix.is_map() ? matrix["adjustments"].list() : std::vector<Yaml>()) {
+    adjustment.allow_keys("with skip soft_fail");
+    const Yaml with = adjustment["with"];
+    Variables values;
+    for (const auto& [dimension, list] : dimensions) {
+      const Strings given = build.texts(dimension.empty() ? with : with[dimension]);
+      if (given.size() != 1)
+        throw with.error("an adjustment needs one value for each of the matrix's dimensions");
+      values[dimension] = given[0];
+    }
+    auto found = std::ranges::find(variants, values, &Variant::values);
+    if (found == variants.end()) found = variants.insert(found, {values});
+    if (adjustment.has("soft_fail")) found->soft_fail = adjustment["soft_fail"];
+    if (!contains_item({"", "false"}, build.text(adjustment["skip"]))) variants.erase(found);
+    check_size(variants.size());
+  }
+  return variants;
+}
+
+/// `true`, a rule, or a list of rules.
+std::vector<ExitRule> read_exit_rules(const Yaml& yaml, const Build& build) {
+  constexpr int usual_retries = 2;
+  if (!yaml || yaml.is_scalar())
+    return std::vector<ExitRule>(build.flag(yaml) ? 1 : 0, {std::nullopt, usual_retries});
+  std::vector<ExitRule> rules;
+  for (const auto& rule : yaml.one_or_many()) {
+    rule.allow_keys("exit_status limit signal signal_reason");
+    // Those are about an agent's own end, which the bridge retries by itself.
+    if (!contains_item({"", "*", "none"}, rule["signal_reason"].text()) ||
+        !contains_item({"", "*", "none"}, rule["signal"].text()))
+      continue;
+    const int retries = build.integer(rule["limit"], 0, 10).value_or(usual_retries);
+    if (!rule["exit_status"]) rules.push_back({std::nullopt, retries});
+    for (const auto& status : rule["exit_status"].one_or_many())
+      rules.push_back({status.text() == "*" ? std::nullopt : build.integer(status, -1, 255), retries});
+  }
+  return rules;
+}
+
+Strings read_tags(const Yaml& step, const Variant& variant, const Build& build) {
+  Variables tags;
+  for (const auto& agents : {build.settings["agents"], step["agents"]}) {
+    for (const auto& [key, value] : agents.is_map() ? agents.entries() : Yaml::Entries())
+      tags[key] = build.text(value);
+    for (const auto& tag : agents.is_map() ? Strings() : build.texts(agents))
+      tags[split_once(tag, '=').first] = split_once(tag, '=').second;
+  }
+  Strings labels;
+  for (const auto& [key, value] : tags) labels.push_back(key + "=" + variant.fill(value, step["agents"]));
+  return labels.empty() ? Strings{"queue=default"} : labels;
+}
+
+/// What stands for the step's plugins runs before its commands, in the same shell.
+std::string plugin_commands(const Yaml& plugins, const Build& build, Findings& findings) {
+  std::string commands;
+  for (const auto& plugin : plugins.one_or_many()) {
+    for (const auto& [name, place] :
+         plugin.is_map() ? plugin.entries() : Yaml::Entries{{plugin.text(), plugin}}) {
+      if (const ActionOverride* action = find_override(build.invocation.config, name, '#')) {
+        commands += action->skip ? "" : action->run + "\n";
+      } else {
+        findings.push_back(finding_of(unsupported_action(
+            place.where(), "the plugin " + name + " cannot run here", split_once(name, '#').first)));
+      }
+    }
+  }
+  return commands;
+}
+
+void add_checkout_step(const Yaml& step, const Build& build, Job& job, Findings& findings) {
+  const auto setting = [&](const char* key) {
+    return (step["checkout"][key] ? step : build.settings)["checkout"][key];
+  };
+  for (const auto& yaml : {step["checkout"], build.settings["checkout"]}) {
+    yaml.allow_keys("skip submodules depth lfs flags sparse ssh_secret commit_verification");
+    if (yaml["flags"] || yaml["sparse"])
+      findings.push_back(
+          finding_of(yaml.error("a checkout's flags and sparse paths are not applied"), false));
+  }
+  if (build.flag(setting("skip"))) return;
+  Step checkout{.where = job.where,
+                .title = Expr::text("Check out"),
+                .id = "steps.checkout",
+                .condition = Expr::boolean(true)};
+  add_checkout(
+      {build.variables.at("BUILDKITE_COMMIT"), build.integer(setting("depth"), 1, 1 << 30).value_or(0),
+       !setting("submodules") || build.flag(setting("submodules")) ? "recursive" : "false"},
+      {Expr::text(build.variables.at("BUILDKITE_BRANCH")), Expr::text("."), Expr::boolean(true)}, checkout,
+      job);
+  job.steps.push_back(checkout);
+}
+
+void add_command_steps(const Yaml& step, const Variant& variant, const Build& build, Job& job,
+                       Findings& findings) {
+  std::string script = plugin_commands(step["plugins"], build, findings);
+  for (const char* key : {"command", "commands"}) {
+    for (const auto& command : step[key].one_or_many()) {
+      script += variant.fill(build.command(command), command) + "\n";
+      check_commands(command.text(), [&](std::size_t offset) { return command.where(offset); }, findings);
+    }
+  }
+  job.steps.push_back({.where = job.where,
+                       .title = Expr::text("Run the commands"),
+                       .id = "steps.command",
+                       .condition = Expr::call("==", {Expr::slot("status"), Expr::text("success")}),
+                       .function = "sb_run_command",
+                       .script = Expr::text(script)});
+  const Yaml paths = step["artifact_paths"];
+  if (!paths) return;
+  job.steps.push_back({.where = paths.where(),
+                       .title = Expr::text("Upload the artifacts"),
+                       .id = "steps.artifacts",
+                       .condition = Expr::boolean(true),
+                       .function = "sb_upload_files",
+                       .arguments = {Expr::text(variant.fill(join(build.texts(paths), ";"), paths))}});
+}
+
+Expr::Members read_env(const Yaml& step, const Variant& variant, const Build& build) {
+  Expr::Members env;
+  for (const auto& secrets : {build.settings["secrets"], step["secrets"]}) {
+    const auto slot = [](const Yaml& name) { return Expr::slot("secrets." + to_lower(name.text())); };
+    for (const auto& [variable, name] : secrets.is_map() ? secrets.entries() : Yaml::Entries())
+      env.emplace_back(variable, slot(name));
+    for (const auto& name : secrets.is_map() ? std::vector<Yaml>() : secrets.list())
+      env.emplace_back(name.text(), slot(name));
+  }
+  for (const auto& [name, yaml] : step["env"].entries()) {
+    const Expr value = build.variable(yaml);
+    env.emplace_back(name, value.known() ? Expr::text(variant.fill(value.to_text(), yaml)) : value);
+  }
+  return env;
+}
+
+Job read_command_job(const Yaml& step, const std::string& label, const Variant& variant, const Build& build,
+                     Findings& findings) {
+  Job job{.where = step.where(),
+          .labels = read_tags(step, variant, build),
+          .env = {build.env, read_env(step, variant, build)}};
+  Variables variables = build.variables;
+  variables["BUILDKITE_LABEL"] = label;
+  variables["BUILDKITE_STEP_KEY"] = key_of(step, build);
+  variables["BUILDKITE_STEP_ID"] = sha256_hex(variables["BUILDKITE_BUILD_ID"] + step.where()).substr(0, 32);
+  variables["BUILDKITE_JOB_ID"] = random_hex(32);
+  if (variant.parallelism) {
+    variables["BUILDKITE_PARALLEL_JOB"] = std::to_string(variant.index);
+    variables["BUILDKITE_PARALLEL_JOB_COUNT"] = std::to_string(*variant.parallelism);
+  }
+  for (const auto& tag : *job.labels) {
+    const auto [key, value] = split_once(tag, '=');
+    variables["BUILDKITE_AGENT_META_DATA_" + fold_case(replace_all(slug(key), "-", "_"))] = value;
+  }
+  for (const auto& [name, value] : variables) job.system_variables.emplace_back(name, Expr::text(value));
+  job.system_variables.emplace_back("BUILDKITE_BUILD_CHECKOUT_PATH", Expr::slot("github.workspace"));
+  job.system_variables.emplace_back("BUILDKITE_AGENT_NAME", Expr::slot("runner.name"));
+  job.system_variables.emplace_back("BUILDKITE_RETRY_COUNT", Expr::slot("retry_count"));
+
+  if (const int minutes = build.integer(step["timeout_in_minutes"], 0, 1'000'000).value_or(0); minutes > 0)
+    job.minutes = minutes;
+  if (const Yaml image = (step["image"] ? step : build.settings)["image"])
+    job.container = {Expr::text(variant.fill(build.text(image), image)), {}, {}, {}};
+  job.tolerated = read_exit_rules(variant.soft_fail.value_or(step["soft_fail"]), build);
+  step["retry"].allow_keys("automatic manual");
+  job.retry = read_exit_rules(step["retry"]["automatic"], build);
+  add_checkout_step(step, build, job, findings);
+  add_command_steps(step, variant, build, job, findings);
+  return job;
+}
+
+}  // namespace
+
+std::string key_of(const Yaml& step, const Build& build) {
+  return build.text(step[step.has("key") ? "key" : step.has("id") ? "id" : "identifier"]);
+}
+
+void expand_command_step(const Yaml& step, const std::string& name, const std::string& key,
+                         const Build& build, Expansion& expansion) {
+  const auto parallelism = build.integer(step["parallelism"], 1, most_parallel_jobs);
+  std::vector<Variant> variants = read_variants(step["matrix"], build);
+  const std::size_t count = variants.size() * parallelism.value_or(1);
+  if (count > most_parallel_jobs) throw step.error("the step makes more than 1,000 jobs, which is the limit");
+  const auto limit = build.integer(step["concurrency"], 1, 1 << 20);
+  if (limit.has_value() != bool(step["concurrency_group"]))
+    throw step.error("concurrency and concurrency_group go together");
+  for (auto& variant : variants) {
+    variant.parallelism = parallelism;
+    for (variant.index = 0; variant.index < parallelism.value_or(1); ++variant.index) {
+      std::string label = variant.fill(name, step);
+      Strings details;
+      for (const auto& entry : label == name ? variant.values : Variables()) details.push_back(entry.second);
+      if (parallelism && !contains(label, "%n") && !contains(label, "%N"))
+        details.push_back(fmt::format("{}/{}", variant.index + 1, *parallelism));
+      if (parallelism) {
+        for (const auto& [mark, number] : {std::pair("%n", variant.index), std::pair("%N", variant.index + 1),
+                                           std::pair("%t", *parallelism)})
+          label = replace_all(label, mark, std::to_string(number));
+      }
+      Unit unit{.name = details.empty() ? label : label + " (" + join(details, ", ") + ")",
+                .job = read_command_job(step, label, variant, build, expansion.findings)};
+      unit.job->family = key;
+      unit.job->key = count > 1 ? fmt::format("{}.{}", key, expansion.units.size() + 1) : key;
+      if (limit)
+        unit.concurrency.push_back(
+            {variant.fill(build.text(step["concurrency_group"]), step), Concurrency::Policy::queue, *limit});
+      expansion.units.push_back(std::move(unit));
+    }
+  }
+}
+
+}  // namespace bridge::ci::buildkite

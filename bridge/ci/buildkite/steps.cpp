@@ -1,0 +1,230 @@
+#include "bridge/ci/buildkite/steps.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "bridge/ci/buildkite/command_step.hpp"
+
+namespace bridge::ci::buildkite {
+namespace {
+
+struct Dependency {
+  std::string id;
+  /// The results, other than success and skipped, that let the step run all the same.
+  Strings allowed;
+};
+
+/// Sets whether a step may run after these, and what it ends as otherwise.
+void apply_dependencies(const std::vector<Dependency>& dependencies, const Outcomes& outcomes,
+                        Expansion& expansion) {
+  for (const auto& [id, allowed] : dependencies) {
+    expansion.outlasts_failure |= !allowed.empty();
+    const Expr& result = outcomes.at(id).result;
+    if (!result.known() || contains_item({"success", "skipped"}, result.name()) ||
+        contains_item(allowed, result.name()))
+      continue;
+    const bool is_blocked = result.name() == "blocked" && expansion.otherwise != "not_run";
+    expansion.condition = Expr::boolean(false);
+    expansion.otherwise = is_blocked ? "blocked" : "not_run";
+    expansion.reason = is_blocked ? "it comes after a block step" : "a step that it depends on did not pass";
+  }
+}
+
+std::string kind_of(const Yaml& step) {
+  std::string kind = step.is_map() ? step["type"].text() : step.text();
+  for (const char* key : {"wait", "waiter", "block", "input", "trigger", "group"}) {
+    if (step.has(key)) kind = key;
+  }
+  if (kind.empty() || kind == "script") return "command";
+  if (kind == "waiter") return "wait";
+  if (kind == "manual") return "block";
+  if (!contains_item({"wait", "block", "input", "trigger", "group", "command"}, kind) ||
+      (kind == "command" && !step.is_map()))
+    throw step.error("'" + kind + "' is no kind of step", "write wait, or a map with a command");
+  return kind;
+}
+
+class StepsReader {
+public:
+  explicit StepsReader(std::shared_ptr<const Build> build) : build_(std::move(build)) {}
+
+  /// Returns the ids of the steps. `start` is the node that begins their group.
+  Strings read(const Yaml& steps, const std::string& start, const std::string& group_skip) {
+    Strings earlier;
+    std::string barrier;
+    for (const auto& entry : steps.list()) {
+      const std::string kind = kind_of(entry);
+      const Yaml step = entry.is_map() ? entry : Yaml::parse("{}", "");
+      check_keys(step, kind);
+      std::string skip = build_->reason_to_skip(step);
+      if (skip.empty()) skip = group_skip;
+      const bool is_barrier = (kind == "wait" || kind == "block") && skip.empty();
+      const Strings implied = is_barrier ? earlier : Strings(barrier.empty() ? 0 : 1, barrier);
+      // A wait step always waits; any other that names its dependencies has only those.
+      std::vector<Dependency> dependencies =
+          read_dependencies(step, step.has("depends_on") && kind != "wait" ? Strings() : implied);
+      if (!start.empty()) dependencies.push_back({start, {}});
+      const std::string id = new_id(step, entry);
+      if (kind == "group") {
+        if (!start.empty()) throw step.error("a group cannot hold a group");
+        append(earlier, add_group(step, id, dependencies, skip));
+        continue;
+      }
+      add_node(id, kind == "wait" ? "" : name_of(step, kind), entry, dependencies, skip,
+               content_of(step, kind, id));
+      if (kind != "input") earlier.push_back(id);
+      if (is_barrier) barrier = id;
+    }
+    return earlier;
+  }
+
+  std::vector<Node> nodes;
+
+private:
+  using Content = std::function<void(Expansion&)>;
+
+  static void check_keys(const Yaml& step, const std::string& kind) {
+    static const Variables keys{{"command",
+                                 "command commands agents artifact_paths cancel_on_build_failing checkout "
+                                 "concurrency concurrency_group "
+                                 "concurrency_method env if_changed image matrix notify parallelism plugins "
+                                 "priority retry secrets signature "
+                                 "skip soft_fail timeout_in_minutes"},
+                                {"wait", "wait waiter continue_on_failure"},
+                                {"block", "block prompt fields blocked_state allowed_teams"},
+                                {"input", "input prompt fields blocked_state allowed_teams"},
+                                {"trigger", "trigger build async skip soft_fail if_changed"},
+                                {"group", "group steps notify skip if_changed"}};
+    step.allow_keys(keys.at(kind) +
+                    " label name key id identifier type if branches depends_on allow_dependency_failure");
+  }
+
+  std::string name_of(const Yaml& step, const std::string& kind) const {
+    for (const auto& key : {std::string("label"), std::string("name"), kind == "command" ? "key" : kind}) {
+      if (step[key]) return build_->text(step[key]);
+    }
+    const Strings commands = step[step.has("command") ? "command" : "commands"].texts();
+    return commands.empty() ? kind : split_once(trim(commands[0]), '\n').first.substr(0, 40);
+  }
+
+  std::string new_id(const Yaml& step, const Yaml& place) {
+    std::string key = key_of(step, *build_);
+    if (key.empty()) key = "#" + std::to_string(ids_.size() + 1);
+    if (!ids_.insert(key).second) throw place.error("an earlier step has the key '" + key + "' too");
+    if (ids_.size() > most_nodes) throw place.error("a file may have 1,000 jobs or steps", "split it");
+    return key;
+  }
+
+  std::vector<Dependency> read_dependencies(const Yaml& step, const Strings& implied) const {
+    const Strings any_failure{"failure", "not_run"};
+    Strings allowed;
+    if (build_->flag(step["continue_on_failure"])) allowed = {"failure"};
+    if (build_->flag(step["allow_dependency_failure"])) allowed = any_failure;
+    std::vector<Dependency> dependencies;
+    for (const auto& id : implied) dependencies.push_back({id, allowed});
+    for (const auto& item : step["depends_on"].one_or_many()) {
+      if (item.is_map()) item.allow_keys("step allow_failure");
+      dependencies.push_back({build_->text(item.is_map() ? item["step"] : item),
+                              item.is_map() && build_->flag(item["allow_failure"]) ? any_failure : allowed});
+    }
+    return dependencies;
+  }
+
+  Content content_of(const Yaml& step, const std::string& kind, const std::string& id) {
+    const std::string name = name_of(step, kind);
+    if (kind == "wait") return {};
+    if (kind == "trigger") {
+      return [step](Expansion& expansion) {
+        expansion.findings.push_back(
+            finding_of(step.error("a trigger step starts another pipeline, which only Buildkite can",
+                                  "move it to the pipeline that starts the bridge")));
+      };
+    }
+    if (kind != "command") return block_content(step, id, name);
+    if (!step["command"] && !step["commands"] && !step["plugins"])
+      throw step.error("the step has no command");
+    std::string key = slug(id.starts_with('#') ? name : id);
+    while (!file_keys_.insert(key).second) key += "-" + std::to_string(ids_.size());
+    return [step, name, key, build = build_](Expansion& expansion) {
+      expand_command_step(step, name, key, *build, expansion);
+      for (const std::string ignored : {"cancel_on_build_failing", "if_changed", "notify"}) {
+        if (step[ignored])
+          expansion.findings.push_back(finding_of(step[ignored].error(ignored + " is not applied"), false));
+      }
+    };
+  }
+
+  /// Nobody can press a button, so a block step is passed from the command line, with its fields.
+  Content block_content(const Yaml& step, const std::string& id, const std::string& name) const {
+    const Invocation& invocation = build_->invocation;
+    const bool is_open = contains_item(invocation.unblocked, id) || contains_item(invocation.unblocked, name);
+    Variables fields;
+    for (const auto& field : is_open ? step["fields"].list() : std::vector<Yaml>()) {
+      const std::string key = build_->text(field["key"]);
+      fields[key] = invocation.inputs.contains(key) ? invocation.inputs.at(key)
+                                                    : join(build_->texts(field["default"]), "\n");
+      if (fields[key].empty() && (!field["required"] || build_->flag(field["required"])))
+        throw field.error("the field '" + key + "' is required", "give it with --input " + key + "=VALUE");
+    }
+    const std::string reason = "--unblock '" + (id.starts_with('#') ? name : id) + "' passes it";
+    const bool fails = build_->text(step["blocked_state"]) == "failed";
+    return [=](Expansion& expansion) {
+      expansion.meta_data = fields;
+      if (is_open || never_holds(expansion.condition)) return;
+      expansion.condition = Expr::boolean(false);
+      expansion.otherwise = "blocked";
+      expansion.reason = reason;
+      expansion.fails_pipeline = fails;
+    };
+  }
+
+  /// A group is its steps, after a node that has its dependencies and before one that has its key.
+  Strings add_group(const Yaml& step, const std::string& id, const std::vector<Dependency>& dependencies,
+                    const std::string& skip) {
+    const std::string start = "#start of " + id;
+    add_node(start, "", step, dependencies, "", {});
+    Strings members = read(step["steps"], start, skip);
+    std::vector<Dependency> on_members{{start, {}}};
+    for (const auto& member : members) on_members.push_back({member, {}});
+    add_node(id, "", step, on_members, "", {});
+    return members;
+  }
+
+  void add_node(const std::string& id, const std::string& name, const Yaml& place,
+                const std::vector<Dependency>& dependencies, const std::string& skip,
+                const Content& content) {
+    Node node{
+        .id = id, .name = name, .where = (place.has("depends_on") ? place["depends_on"] : place).where()};
+    for (const auto& dependency : dependencies) node.needs.push_back(dependency.id);
+    node.expand = [=](const Outcomes& outcomes, Reading reading) {
+      Expansion expansion;
+      if (!skip.empty()) expansion = {.condition = Expr::boolean(false), .reason = skip};
+      apply_dependencies(dependencies, outcomes, expansion);
+      if (content && (reading == Reading::for_preview || !never_holds(expansion.condition)))
+        content(expansion);
+      return expansion;
+    };
+    nodes.push_back(std::move(node));
+  }
+
+  std::shared_ptr<const Build> build_;
+  std::set<std::string> ids_;
+  std::set<std::string> file_keys_;
+};
+
+}  // namespace
+
+Unit read_pipeline(const Yaml& file, const Invocation& invocation) {
+  // Any other key at the top is a slip, unless it holds anchors.
+  const std::string known = "steps env agents notify image secrets priority checkout";
+  for (const auto& [key, value] : file.is_map() ? file.entries() : Yaml::Entries()) {
+    if (!contains_item(split(known, ' '), key) && !value.has_anchor()) file.refuse_key(key, known);
+  }
+  StepsReader reader(std::make_shared<const Build>(file, invocation));
+  const Yaml steps = file.is_map() ? file["steps"] : file;
+  if (steps.list().empty()) throw steps.error("the pipeline has no steps");
+  reader.read(steps, "", "");
+  return {.name = invocation.file.filename(), .nodes = in_dependency_order(reader.nodes)};
+}
+
+}  // namespace bridge::ci::buildkite

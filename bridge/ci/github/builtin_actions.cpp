@@ -1,0 +1,158 @@
+#include "bridge/ci/github/builtin_actions.hpp"
+
+#include "bridge/ci/sources.hpp"
+
+namespace bridge::ci::github {
+namespace {
+
+/// One use of a built-in action.
+struct Use {
+  const Yaml& yaml;
+  const Reader& reader;
+  Step& step;
+  Draft& draft;
+  /// The N of "@vN". One that is pinned to a commit counts as 4.
+  int version;
+
+  Yaml with(const std::string& name) const { return yaml["with"][name]; }
+  Expr input(const std::string& name, const std::string& fallback = "") const {
+    const Expr value = reader.scalar(with(name));
+    if (value.known()) return Expr::text(value.to_text().empty() ? fallback : value.to_text());
+    return fallback.empty() ? value : Expr::call("||", {Expr::call("concat", {value}), Expr::text(fallback)});
+  }
+  Expr required(const std::string& name) const {
+    if (!with(name)) throw yaml.error(yaml["uses"].text() + " needs the input '" + name + "'");
+    return input(name);
+  }
+  /// `fallback` also where only a run can tell.
+  std::string settled(const std::string& name, const std::string& fallback) const {
+    const Expr value = reader.settled(with(name));
+    return value.known() && !value.to_text().empty() ? value.to_text() : fallback;
+  }
+  std::string github(const std::string& member) const { return reader.context("github")[member].to_text(); }
+  void allow(const std::string& inputs) const { yaml["with"].allow_keys(inputs + " slurm-options"); }
+  void report(const std::string& name, const std::string& problem, const std::string& hint,
+              bool is_error = true) const {
+    draft.findings.push_back(finding_of(with(name).error(problem, hint), is_error));
+  }
+  void call(const std::string& function, const std::vector<Expr>& arguments) const {
+    step.function = function;
+    step.arguments = arguments;
+  }
+};
+
+void use_checkout(const Use& use) {
+  use.allow(
+      "repository ref token ssh-key ssh-known-hosts ssh-strict ssh-user persist-credentials path clean "
+      "filter "
+      "sparse-checkout sparse-checkout-cone-mode fetch-depth fetch-tags show-progress lfs submodules "
+      "set-safe-directory github-server-url");
+  if (to_lower(use.settled("repository", use.github("repository"))) != to_lower(use.github("repository")))
+    use.report("repository", "only this repository can be checked out", "clone the other one in a run step");
+  if (use.with("sparse-checkout"))
+    use.report("sparse-checkout", "the checkout is not sparse: it has every file", "", false);
+  const auto depth = parse_integer(use.settled("fetch-depth", "1"));
+  if (!depth || *depth < 0 || *depth > 1'000'000'000)
+    throw use.with("fetch-depth").error("fetch-depth is a number of commits, or 0 for all");
+  const std::string submodules = to_lower(use.settled("submodules", "false"));
+  const std::string ref = use.settled("ref", use.github("ref"));
+  const bool is_own = ref == use.github("ref") || ref == use.github("ref_name");
+  Checkout checkout{is_own ? use.github("sha") : ref, static_cast<int>(*depth),
+                    submodules == "true" || submodules == "recursive" ? submodules : "false", is_own};
+  if (ref.starts_with("refs/tags/")) checkout.tags = split(ref, '/', 3).back();
+  if (to_lower(use.settled("fetch-tags", "false")) == "true") checkout.tags = "*";
+  if (!is_own) checkout.commit = find_commit(use.draft.invocation.root, ref).value_or(ref);
+  add_checkout(checkout, {Expr::text(ref), use.input("path", "."), use.input("clean", "true")}, use.step,
+               use.draft.job);
+}
+
+void use_upload_artifact(const Use& use) {
+  use.allow("name path if-no-files-found retention-days compression-level overwrite include-hidden-files");
+  use.call("sb_upload_artifact",
+           {use.input("name", "artifact"), use.required("path"), use.input("if-no-files-found", "warn"),
+            use.input("include-hidden-files", use.version < 3 ? "true" : "false"), use.input("overwrite"),
+            Expr::text(use.version < 4 ? "artifact" : "new-artifact")});
+}
+
+void use_download_artifact(const Use& use) {
+  use.allow("name path pattern merge-multiple github-token repository run-id");
+  if (use.settled("run-id", use.github("run_id")) != use.github("run_id"))
+    use.report("run-id", "the artifacts of another run are out of reach",
+               "fetch them in a run step, with 'gh run download'");
+  use.call("sb_download_artifact",
+           {use.input("name"), use.input(use.version == 1 && !use.with("path") ? "name" : "path"),
+            use.input("pattern"), use.input("merge-multiple"), Expr::boolean(use.version < 5)});
+}
+
+constexpr const char* cache_inputs =
+    "path key restore-keys upload-chunk-size enableCrossOsArchive fail-on-cache-miss lookup-only save-always";
+
+Expr cache_scope(const Use& use) {
+  return Expr::text(use.github("ref").empty() ? "HEAD" : use.github("ref"));
+}
+
+void use_restore_cache(const Use& use) {
+  use.allow(cache_inputs);
+  Strings refs{cache_scope(use).to_text()};
+  const std::string usual = use.reader.context("github")["event"]["repository"]["default_branch"].to_text();
+  for (const auto& branch : usual.empty() ? Strings{use.github("base_ref"), "main", "master"}
+                                          : Strings{use.github("base_ref"), usual}) {
+    if (!branch.empty() && !contains_item(refs, "refs/heads/" + branch))
+      refs.push_back("refs/heads/" + branch);
+  }
+  use.call("sb_restore_cache",
+           {use.required("path"), use.required("key"), use.input("restore-keys"), Expr::text(join(refs, " ")),
+            use.input("fail-on-cache-miss"), use.input("lookup-only")});
+}
+
+void use_save_cache(const Use& use) {
+  use.allow(cache_inputs);
+  use.call("sb_save_cache", {use.required("path"), use.required("key"), cache_scope(use)});
+}
+
+void use_cache(const Use& use) {
+  use_restore_cache(use);
+  const auto slot = [&](const std::string& name) { return Expr::slot(use.step.id + "." + name); };
+  const Expr missed = Expr::call("!", {equals_text(slot("outputs.cache-hit"), "true")});
+  use.draft.post_steps.push_back(
+      {.where = use.step.where,
+       .title = Expr::text("Save the cache"),
+       .id = use.step.id + "/post",
+       .condition = Expr::call("&&", {equals_text(Expr::slot("status"), "success"), slot("paths"), missed}),
+       .function = "sb_save_cache",
+       .arguments = {slot("paths"), slot("outputs.cache-primary-key"), cache_scope(use)}});
+}
+
+void use_ssh_key(const Use& use) {
+  use.allow("key name known_hosts config if_key_exists");
+  use.call("sb_install_ssh_key",
+           {use.required("key"), use.input("name", "id_rsa"), use.input("known_hosts"), use.input("config")});
+}
+
+void use_ssh_agent(const Use& use) {
+  use.allow("ssh-private-key log-public-key ssh-auth-sock");
+  use.call("sb_install_ssh_key",
+           {use.required("ssh-private-key"), Expr::text("key-" + slug(use.step.id)), Expr(), Expr()});
+}
+
+}  // namespace
+
+bool read_builtin_action(const Yaml& yaml, const Reader& reader, Step& step, Draft& draft) {
+  static const std::map<std::string, void (*)(const Use&)> actions{
+      {"actions/checkout", use_checkout},
+      {"actions/upload-artifact", use_upload_artifact},
+      {"actions/download-artifact", use_download_artifact},
+      {"actions/cache", use_cache},
+      {"actions/cache/restore", use_restore_cache},
+      {"actions/cache/save", use_save_cache},
+      {"shimataro/ssh-key-action", use_ssh_key},
+      {"webfactory/ssh-agent", use_ssh_agent}};
+  const auto [name, tag] = split_once(to_lower(yaml["uses"].text()), '@');
+  if (!actions.contains(name)) return false;
+  const auto version =
+      tag.starts_with('v') ? parse_integer(split_once(tag.substr(1), '.').first) : std::nullopt;
+  actions.at(name)({yaml, reader, step, draft, static_cast<int>(version.value_or(4))});
+  return true;
+}
+
+}  // namespace bridge::ci::github

@@ -1,0 +1,268 @@
+#include "bridge/ci/github/workflow.hpp"
+
+#include <algorithm>
+
+#include "bridge/ci/github/context.hpp"
+#include "bridge/ci/github/inputs.hpp"
+#include "bridge/ci/github/job.hpp"
+#include "bridge/ci/github/matrix.hpp"
+
+namespace bridge::ci::github {
+namespace {
+
+constexpr std::size_t deepest_call = 10;
+
+/// One use of a workflow file.
+struct Workflow {
+  const Invocation& invocation;
+  Yaml file;
+  /// Has github, inputs and vars.
+  Reader reader;
+  Expr secrets;
+  /// What the names and keys of its jobs begin with.
+  std::string name_prefix;
+  std::string key_prefix;
+  /// The files that are being called, outermost first.
+  Strings callers;
+};
+
+Unit read_jobs(const Workflow& workflow);
+
+Yaml trigger_of(const Yaml& file, const std::string& event) {
+  return file["on"].is_map() ? file["on"][event] : file["no such key"];
+}
+
+void read_concurrency(const Yaml& yaml, const Reader& reader, Unit& unit) {
+  if (!yaml) return;
+  Concurrency concurrency{.policy = Concurrency::Policy::replace_waiting};
+  if (yaml.is_map()) {
+    yaml.allow_keys("group cancel-in-progress queue");
+    if (yaml["queue"].text() == "max") concurrency.policy = Concurrency::Policy::queue;
+    if (to_lower(reader.settled(yaml["cancel-in-progress"]).to_text()) == "true")
+      concurrency.policy = Concurrency::Policy::cancel_earlier;
+  }
+  const Expr group = reader.settled(yaml.is_map() ? yaml["group"] : yaml);
+  if (group.known()) concurrency.group = fold_case(group.to_text());
+  if (!concurrency.group.empty()) unit.concurrency.push_back(concurrency);
+}
+
+Expr outcomes_context(const Strings& ids, const Outcomes& outcomes) {
+  Expr::Members members;
+  for (const auto& id : ids) {
+    const Outcome& outcome = outcomes.at(id);
+    members.emplace_back(id, Expr::object({{"result", outcome.result}, {"outputs", outcome.outputs}}));
+  }
+  return Expr::object(members);
+}
+
+/// As on GitHub, these look at all that a job needs, also through others.
+Scope job_statuses(const Strings& ancestors, const Outcomes& outcomes) {
+  std::vector<Expr> succeeded{Expr::boolean(true)};
+  std::vector<Expr> failed{Expr::boolean(false)};
+  for (const auto& id : ancestors) {
+    succeeded.push_back(equals_text(outcomes.at(id).result, "success"));
+    failed.push_back(equals_text(outcomes.at(id).result, "failure"));
+  }
+  return {{"success()", reduce(Expr::call("&&", succeeded))},
+          {"failure()", reduce(Expr::call("||", failed))},
+          {"cancelled()", Expr::boolean(false)}};
+}
+
+Expr passed_secrets(const Yaml& job, const Yaml& declared, const Reader& reader) {
+  const Yaml secrets = job["secrets"];
+  if (secrets.is_scalar() && secrets.text() == "inherit") return reader.context("secrets");
+  const Expr given = Expr::object(reader.members(secrets));
+  for (const auto& [name, declaration] : declared.entries()) {
+    if (declaration["required"].scalar().truthy() && !given.find(name))
+      throw job.error("the secret '" + name + "' is required",
+                      "pass it under 'secrets', or write secrets: inherit");
+  }
+  return with_members(given, {{"GITHUB_TOKEN", Expr::slot("secrets.github_token")}});
+}
+
+Unit call_workflow(const Workflow& caller, const Yaml& job, const Reader& reader, const std::string& name,
+                   const std::string& key) {
+  const Yaml uses = job["uses"];
+  const std::string path = fs::path(uses.text()).lexically_normal();
+  if (!uses.text().starts_with("./") || !stays_inside(path)) {
+    throw uses.error("the workflow " + uses.text() + " is not in this repository",
+                     "copy it to .github/workflows, and call it as ./.github/workflows/FILE");
+  }
+  if (contains_item(caller.callers, path))
+    throw uses.error(path + " calls itself: " + join(caller.callers, " -> "));
+  if (caller.callers.size() >= deepest_call) throw uses.error("workflows call each other more than 10 deep");
+  if (!is_regular_file(caller.invocation.root / path)) throw uses.error("there is no file " + path);
+  const Yaml file = Yaml::load(caller.invocation.root / path, path);
+  if (!(file["on"].is_map() ? file["on"].has("workflow_call")
+                            : contains_item(file["on"].texts(), "workflow_call")))
+    throw uses.error(path + " cannot be called", "add workflow_call to its 'on'");
+  const Yaml interface = trigger_of(file, "workflow_call");
+  interface.allow_keys("inputs outputs secrets");
+
+  Expr::Members given;
+  for (const auto& [input, value] : job["with"].entries()) given.emplace_back(input, reader.settled(value));
+  const Reader inner = Reader(reader.tolerant())
+                           .with({{"github", reader.context("github")},
+                                  {"vars", reader.context("vars")},
+                                  {"inputs", bind_inputs(interface["inputs"], given, reader, job, true)}});
+  Strings callers = caller.callers;
+  callers.push_back(path);
+  const Expr secrets = passed_secrets(job, interface["secrets"], reader.with({{"secrets", caller.secrets}}));
+  Unit unit = read_jobs({caller.invocation, file, inner, secrets, name + " / ", key + ".", callers});
+  Strings ids;
+  for (const auto& node : unit.nodes) ids.push_back(node.id);
+  unit.outputs = [=](const Outcomes& outcomes) {
+    const Reader with_jobs = inner.with({{"jobs", outcomes_context(ids, outcomes)}});
+    Expr::Members outputs;
+    for (const auto& [output, declaration] : interface["outputs"].entries()) {
+      declaration.allow_keys("description value");
+      const Expr value = with_jobs.settled(declaration["value"]);
+      outputs.emplace_back(output, value.known() ? Expr::text(value.to_text()) : value);
+    }
+    return Expr::object(outputs);
+  };
+  return unit;
+}
+
+/// One null where there is no matrix, and one unknown where only a run can tell.
+std::vector<Expr> read_matrix(const Yaml& yaml, const Reader& reader) {
+  if (!yaml) return {Expr()};
+  const Expr matrix = reader.settled(yaml);
+  const Expr unknown = Expr::named(Expr::Kind::unknown, "matrix");
+  if (!matrix.known()) return {unknown};
+  try {
+    return expand_matrix(matrix);
+  } catch (const MatrixTooLarge& error) {
+    throw yaml.error(error.what(), error.hint());
+  } catch (const Error& error) {
+    if (!reader.tolerant() || !yaml.mentions("${{")) throw yaml.error(error.what(), error.hint());
+    return {unknown};
+  }
+}
+
+std::string display_name(const std::string& id, const Yaml& name, const Reader& reader) {
+  const Expr given = reader.settled(name);
+  std::string text = given.known() && !given.to_text().empty() ? given.to_text() : id;
+  const Expr& matrix = reader.context("matrix");
+  if (!matrix.is(Expr::Kind::object) || contains(name.text(), "matrix")) return text;
+  return text + " (" + join(texts_within(matrix), ", ").substr(0, 80) + ")";
+}
+
+Expansion expand_job(const Workflow& workflow, const std::string& id, const Strings& needs,
+                     const Strings& ancestors, const Outcomes& outcomes, Reading reading) {
+  const Yaml job = workflow.file["jobs"][id];
+  Reader reader = workflow.reader.with({{"needs", outcomes_context(needs, outcomes)}});
+  Expansion expansion;
+  const Scope statuses = job_statuses(ancestors, outcomes);
+  expansion.condition = reader.settle(reader.condition(job["if"], statuses), job["if"]);
+  const auto supposing = [&](bool success) {
+    return reader.condition(job["if"], {{"success()", Expr::boolean(success)},
+                                        {"failure()", Expr::boolean(!success)},
+                                        {"cancelled()", Expr::boolean(false)}});
+  };
+  expansion.outlasts_failure = !never_holds(supposing(false));
+  expansion.is_conditional = !supposing(true).known() || !supposing(true).truthy();
+  if (!expansion.outlasts_failure && never_holds(statuses.at("success()")))
+    expansion.reason = "a job that it needs did not succeed";
+  if (never_holds(expansion.condition) && reading == Reading::for_run) return expansion;
+  if (never_holds(expansion.condition) || (expansion.is_conditional && reading == Reading::for_preview))
+    reader = reader.tolerating();
+
+  const Yaml strategy = job["strategy"];
+  strategy.allow_keys("matrix fail-fast max-parallel");
+  const std::vector<Expr> matrices = read_matrix(strategy["matrix"], reader);
+  expansion.fail_fast = to_lower(reader.settled(strategy["fail-fast"]).to_text()) != "false";
+  expansion.max_parallel =
+      static_cast<std::size_t>(reader.positive_number(strategy["max-parallel"]).value_or(0));
+  const auto count = [](std::size_t number) { return Expr::number(static_cast<double>(number)); };
+  for (const auto& matrix : matrices) {
+    const std::size_t index = expansion.units.size();
+    const Expr place = Expr::object(
+        {{"fail-fast", Expr::boolean(expansion.fail_fast)},
+         {"job-index", count(index)},
+         {"job-total", count(matrices.size())},
+         {"max-parallel", count(expansion.max_parallel > 0 ? expansion.max_parallel : matrices.size())}});
+    const Reader inner = reader.with({{"matrix", matrix}, {"strategy", place}});
+    const std::string name = workflow.name_prefix + display_name(id, job["name"], inner);
+    const std::string family = workflow.key_prefix + id;
+    const std::string key = family + (matrices.size() > 1 ? "." + std::to_string(index + 1) : "");
+    Unit unit;
+    if (job.has("uses")) {
+      unit = call_workflow(workflow, job, inner, name, key);
+    } else {
+      unit.job =
+          read_job(workflow.file, id, inner, workflow.secrets, workflow.invocation, expansion.findings);
+      unit.job->key = key;
+      unit.job->family = family;
+    }
+    unit.name = name;
+    read_concurrency(job["concurrency"], inner, unit);
+    expansion.units.push_back(std::move(unit));
+  }
+  return expansion;
+}
+
+Unit read_jobs(const Workflow& workflow) {
+  const Yaml& file = workflow.file;
+  file.allow_keys("name run-name on permissions env defaults concurrency jobs");
+  const Yaml jobs = file["jobs"];
+  if (jobs.entries().empty()) throw jobs.error("the workflow has no jobs");
+  Unit unit;
+  read_concurrency(file["concurrency"], workflow.reader, unit);
+  Variables spellings;
+  for (const auto& [id, job] : jobs.entries()) {
+    if (!spellings.emplace(to_lower(id), id).second)
+      throw job.error("an earlier job has the id '" + id + "' too");
+  }
+  for (const auto& [id, job] : jobs.entries()) {
+    check_id(id, job);
+    if (unit.nodes.size() >= most_nodes) throw job.error("a file may have 1,000 jobs or steps", "split it");
+    job.allow_keys(job.has("uses")
+                       ? "name uses with secrets needs if permissions strategy concurrency"
+                       : "name runs-on steps needs if permissions strategy concurrency environment outputs "
+                         "env defaults timeout-minutes continue-on-error container services");
+    Node node{
+        .id = id, .name = workflow.name_prefix + id, .where = (job["needs"] ? job["needs"] : job).where()};
+    for (const auto& need : job["needs"].texts()) {
+      node.needs.push_back(spellings.contains(to_lower(need)) ? spellings[to_lower(need)] : need);
+    }
+    unit.nodes.push_back(node);
+  }
+  unit.nodes = in_dependency_order(unit.nodes);
+  const auto shared = std::make_shared<const Workflow>(workflow);
+  for (auto& node : unit.nodes) {
+    node.expand = [shared, id = node.id, needs = node.needs, ancestors = ancestors_of({node.id}, unit.nodes)](
+                      const Outcomes& outcomes, Reading reading) {
+      return expand_job(*shared, id, needs, ancestors, outcomes, reading);
+    };
+  }
+  return unit;
+}
+
+}  // namespace
+
+Unit read_workflow(const Yaml& file, const Invocation& invocation) {
+  Expr github = make_context(file, invocation);
+  // Only a run has the event and the inputs that the workflow is written for.
+  const Reader reader =
+      Reader(!invocation.runs).with({{"github", github}, {"vars", object_of(invocation.vars)}});
+  const std::string event = github["event_name"].to_text();
+  Expr inputs = Expr::object({});
+  if (event == "workflow_dispatch" || event == "workflow_call" || !invocation.inputs.empty()) {
+    const Yaml declared = trigger_of(file, event == "workflow_call" ? event : "workflow_dispatch")["inputs"];
+    // A real event has the inputs of the workflow that has started the bridge.
+    Expr::Members given = github["event"]["inputs"].members();
+    std::erase_if(given, [&](const auto& input) { return !declared.has(input.first); });
+    given = with_members(Expr::object(given), object_of(invocation.inputs).members()).members();
+    inputs = bind_inputs(declared, given, reader, declared, invocation.runs);
+    Variables texts;
+    for (const auto& [name, value] : inputs.members()) texts[name] = value.to_text();
+    github = with_members(github, {{"event", with_members(github["event"], {{"inputs", object_of(texts)}})}});
+  }
+  Unit unit = read_jobs({invocation, file, reader.with({{"github", github}, {"inputs", inputs}}),
+                         Expr::named(Expr::Kind::slots, "secrets.")});
+  unit.name = github["workflow"].to_text();
+  return unit;
+}
+
+}  // namespace bridge::ci::github

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "bridge/ci/expression/expr.hpp"
+#include "support/environment.hpp"
+#include "support/error.hpp"
+
+/// The model that GitHub workflows and Buildkite pipelines are both read into.
+namespace bridge::ci {
+
+/// Something that stops a pipeline, or that its author should know.
+struct Finding {
+  bool is_error = true;
+  /// Begins with file and line.
+  std::string message;
+  std::string hint;
+
+  bool operator==(const Finding&) const = default;
+};
+using Findings = std::vector<Finding>;
+
+inline Finding finding_of(const Error& error, bool is_error = true) {
+  return {is_error, error.what(), error.hint()};
+}
+
+/// Sets of variables, outermost first. Each is evaluated with those before it in force.
+using EnvLayers = std::vector<Expr::Members>;
+
+/// One call of a function in templates/ci. A composite action is its steps, between two that begin and end
+/// it.
+struct Step {
+  std::string where;
+  Expr title;
+  /// What the keys of its slots begin with, such as "steps.build".
+  std::string id;
+  /// The slot that its failure sets.
+  std::string status = "status";
+  Expr condition;
+  EnvLayers env;
+  Expr may_fail;
+  Expr minutes;
+  /// The id of the step whose `minutes` these are, where several steps share them.
+  std::string time_pool;
+  std::string function;
+  std::vector<Expr> arguments;
+  std::optional<Expr> script;
+  /// An index of `Job::own_allocations`.
+  std::optional<std::size_t> allocation;
+};
+
+/// What a step's `slurm-options` ask for.
+struct OwnAllocation {
+  std::string where;
+  Expr options;
+  EnvLayers env;
+  /// The same options as a composite action's steps see them.
+  Expr handed_on;
+};
+
+struct Checkout {
+  std::string commit;
+  /// 0 for the whole history.
+  int depth = 1;
+  /// "false", "true" or "recursive".
+  std::string submodules = "false";
+  /// Whether this is the commit that the pipeline runs for.
+  bool is_own = true;
+  /// A pattern of the tags to add to a shallow history; empty for none.
+  std::string tags;
+
+  /// The same from one commit to the next, so that each is sent as a change to the last.
+  std::string key() const {
+    return (is_own ? "own" : commit.substr(0, 16)) + "-" + std::to_string(depth) + "-" + submodules +
+           (tags.empty()  ? ""
+            : tags == "*" ? "-tags"
+                          : "-tag");
+  }
+};
+
+/// Matches an exit status: that one, or any where it has none. -1 stands for a lost machine.
+struct ExitRule {
+  std::optional<int> status;
+  int retries = 0;
+};
+
+struct Job {
+  std::string where;
+  /// Fit for a file's name. The jobs of one matrix share a `family`.
+  std::string key;
+  std::string family;
+  /// Nothing where only a run can tell.
+  std::optional<Strings> labels;
+  /// The image, the volumes, and the registry's user and password; empty for no container.
+  std::vector<Expr> container;
+  /// What the CI system itself would set.
+  Expr::Members system_variables;
+  EnvLayers env;
+  /// The text of `$GITHUB_EVENT_PATH`.
+  std::string event;
+  std::optional<double> minutes;
+  std::vector<Step> steps;
+  std::vector<OwnAllocation> own_allocations;
+  std::vector<Checkout> checkouts;
+  Expr::Members outputs;
+  std::vector<ExitRule> retry;
+  /// Failures that the pipeline passes over.
+  std::vector<ExitRule> tolerated;
+};
+
+struct Concurrency {
+  enum class Policy {
+    /// Cancels all earlier members of the group.
+    cancel_earlier,
+    /// Waits for the running member, and takes the place of one that waits.
+    replace_waiting,
+    queue,
+  };
+  std::string group;
+  Policy policy = Policy::queue;
+  int limit = 1;
+};
+
+/// `result` is "success", "failure", "cancelled", "skipped", "blocked" or "not_run". In a preview, either
+/// field may be unknown.
+struct Outcome {
+  Expr result;
+  Expr outputs = Expr::object({});
+};
+using Outcomes = std::map<std::string, Outcome>;
+
+struct Expansion;
+
+/// In a preview, what is skipped is read all the same, and outputs are unknown.
+enum class Reading { for_preview, for_run };
+
+/// An entry of a pipeline. What it stands for is worked out once those that it needs have ended.
+struct Node {
+  std::string id;
+  /// Empty for one that only orders others, such as a wait step.
+  std::string name;
+  std::string where;
+  Strings needs;
+  std::function<Expansion(const Outcomes&, Reading)> expand;
+};
+
+/// A job, or a whole pipeline: the file itself, or a reusable workflow.
+struct Unit {
+  std::string name;
+  std::vector<Concurrency> concurrency;
+  std::optional<Job> job;
+  /// Each after those that it needs.
+  std::vector<Node> nodes;
+  std::function<Expr(const Outcomes&)> outputs;
+};
+
+struct Expansion {
+  Expr condition = Expr::boolean(true);
+  /// The result, and the words for it, if the condition does not hold.
+  std::string otherwise = "skipped";
+  std::string reason = "its condition is false";
+  /// Whether it runs although something that it needs has failed.
+  bool outlasts_failure = false;
+  /// In a preview: whether its condition is open even if all that it needs succeeds.
+  bool is_conditional = false;
+  /// Whether the pipeline fails because the condition does not hold.
+  bool fails_pipeline = false;
+  /// What a block step's fields tell later jobs.
+  Variables meta_data;
+  std::vector<Unit> units;
+  /// 0 for no limit.
+  std::size_t max_parallel = 0;
+  bool fail_fast = false;
+  Findings findings;
+};
+
+inline constexpr std::size_t most_nodes = 1000;
+
+/// Puts each node after those that it needs. Refuses a cycle, and a need that no node meets.
+std::vector<Node> in_dependency_order(const std::vector<Node>& nodes);
+/// The ids of all that `ids` need, directly or not.
+Strings ancestors_of(const Strings& ids, const std::vector<Node>& nodes);
+/// The outputs of a matrix: a later job's replace an earlier one's, unless they are empty.
+Expr merge_outputs(const Expr& earlier, const Expr& later);
+/// Whether a condition is false whatever its open parts turn out to be.
+bool never_holds(const Expr& condition);
+/// Lets `visit` see, and change, each expression of a job.
+void visit_expressions(Job& job, const std::function<void(Expr&)>& visit);
+/// Letters, digits, - and _, for a file's name.
+std::string slug(std::string_view text);
+
+}  // namespace bridge::ci

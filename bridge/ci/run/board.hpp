@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "bridge/run/executor.hpp"
+
+namespace bridge::ci {
+
+/// What the jobs of a run share through the bridge: artifacts, meta-data and annotations. The other side is
+/// templates/ci/store.sh.
+class Board {
+public:
+  /// Each artifact is unpacked below `artifacts` as soon as it comes.
+  explicit Board(fs::path artifacts) : artifacts_(std::move(artifacts)) {}
+
+  using Evaluator = std::function<std::string(const std::string& request)>;
+  /// Answers one line of a job's mailbox. What is the job's fault goes back to it as an error.
+  void serve(Executor& executor, const std::string& job, const std::string& line, const Evaluator& evaluate);
+  void set_meta_data(const std::string& key, const std::string& value);
+
+  /// The names of the subfolders that have been written.
+  const Strings& artifacts() const { return artifact_names_; }
+  /// Markdown, by context.
+  const Variables& annotations() const { return annotations_; }
+
+private:
+  void post(Executor& executor, const std::string& job, const std::string& id, const std::string& records);
+  void take_bundle(Executor& executor, const std::string& job, const std::string& id, const Strings& record);
+
+  fs::path artifacts_;
+  TemporaryFolder bundles_;
+  std::string records_;
+  /// Who has uploaded each artifact.
+  Variables owners_;
+  Strings artifact_names_;
+  Variables annotations_;
+};
+
+/// Writes the files of a tar archive below `top / name`, each whole or not at all, and nothing outside it.
+void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::string& name);
+
+}  // namespace bridge::ci

@@ -1,0 +1,233 @@
+#include "bridge/ci/run/job_run.hpp"
+
+#include <algorithm>
+
+#include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/yaml.hpp"
+#include "support/log.hpp"
+
+namespace bridge::ci {
+namespace {
+
+/// Keys and values that each end in a NUL.
+Variables parse_slots(std::string_view bytes) {
+  const Strings fields = split(bytes, '\0');
+  Variables slots;
+  for (std::size_t at = 0; at + 2 < fields.size(); at += 2) slots[fields[at]] = fields[at + 1];
+  return slots;
+}
+
+/// Whether an expression reads a value that the job has kept to itself, because it holds masked text.
+bool reads_hidden(const Expr& expr, const Variables& slots) {
+  const auto is_hidden = [&](const Expr& slot) { return slots.contains("hidden." + slot.name()); };
+  const auto has_hidden = [&](const Expr& group) {
+    const auto next = slots.lower_bound("hidden." + group.name());
+    return next != slots.end() && next->first.starts_with("hidden." + group.name());
+  };
+  return std::ranges::any_of(parts_of_kind(expr, Expr::Kind::slot), is_hidden) ||
+         std::ranges::any_of(parts_of_kind(expr, Expr::Kind::slots), has_hidden);
+}
+
+const ExitRule* rule_for(const std::vector<ExitRule>& rules, int status) {
+  const auto found = std::ranges::find_if(
+      rules, [&](const ExitRule& rule) { return rule.status.value_or(status) == status; });
+  return found == rules.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+JobRun::JobRun(std::string name, Job job, Label placement, const Invocation& invocation, std::string project)
+    : job_(std::move(job)),
+      placement_(std::move(placement)),
+      invocation_(invocation),
+      project_(std::move(project)),
+      allocations_(split_into_allocations(job_)),
+      secret_names_(secrets_read(job_, invocation.secrets)),
+      result_{.name = std::move(name), .local = placement_.local} {
+  for (const auto& [secret, value] : invocation.secrets) secret_slots_["secrets." + to_lower(secret)] = value;
+  slots_ = with_env(secret_slots_, job_.env);
+}
+
+/// No allocation is queued for steps that would all be skipped. In doubt, it is.
+bool JobRun::has_work(const Allocation& allocation) {
+  Variables slots = slots_;
+  for (std::size_t index = allocation.first_step; index < allocation.end_step; ++index) {
+    const Step& step = job_.steps[index];
+    const bool has_env = std::ranges::any_of(step.env, [](const auto& layer) { return !layer.empty(); });
+    const auto is_open = [&](const std::string& key) {
+      return key.starts_with("runner.") || (has_env && key.starts_with("env."));
+    };
+    if (!never_holds(step.condition)) {
+      if (!has_report_ || reads_hidden(step.condition, slots) ||
+          std::ranges::any_of(slots_read(step.condition), is_open))
+        return true;
+      try {
+        if (evaluate(step.condition, slots).truthy()) return true;
+      } catch (const Error&) {
+        return true;
+      }
+    }
+    slots[step.id + ".outcome"] = slots[step.id + ".conclusion"] = "skipped";
+  }
+  slots_ = slots;
+  return false;
+}
+
+JobSpec JobRun::make_spec(Sources& sources) {
+  const Allocation& allocation = allocations_[next_];
+  const Script script =
+      compile_script(job_, allocations_, next_, invocation_.config,
+                     {.project = project_, .secrets = secret_names_, .notes = {job_.where}});
+  questions_ = script.questions;
+  JobSpec spec{.name = result_.name,
+               .local = placement_.local,
+               .script = script.text,
+               .environment = {{"SB_RETRY_COUNT", std::to_string(retries_)}},
+               .returns = {"SB_REPORT", "SB_SUMMARY"},
+               .mailbox = true};
+  if (allocations_.size() > 1) {
+    spec.workspace = spec.name;
+    spec.name += fmt::format(" {}/{}", next_ + 1, allocations_.size());
+  }
+  spec.script_is_generated = true;
+  if (retries_ > 0) spec.name += fmt::format(" retry {}", retries_);
+  if (!has_report_) spec.stages = sources.stages_for(job_);
+  for (const auto& [secret, value] : invocation_.secrets) {
+    if (contains_item(secret_names_, fold_case(secret)))
+      spec.secrets["SB_SECRET_" + fold_case(secret)] = value;
+  }
+  if (allocation.own && reads_hidden(job_.own_allocations[*allocation.own].options, slots_))
+    throw Error(job_.own_allocations[*allocation.own].where +
+                ": these options hold masked text, and Slurm shows options to everyone");
+  if (spec.local) {
+    spec.environment["SB_ROOT"] = fs::absolute(state_folder());
+  } else {
+    spec.options = allocation_options(job_, allocation, placement_, invocation_.site, slots_);
+  }
+  return spec;
+}
+
+std::optional<JobSpec> JobRun::next(Sources& sources) {
+  while (!has_ended()) {
+    while (next_ < allocations_.size() && (!cancel_reason_.empty() || !has_work(allocations_[next_])))
+      ++next_;
+    if (next_ == allocations_.size()) {
+      conclude();
+      continue;
+    }
+    JobSpec spec = make_spec(sources);
+    running_ = spec.name;
+    ++next_;
+    return spec;
+  }
+  return std::nullopt;
+}
+
+bool JobRun::read_report(const JobRecord& record) {
+  const auto report = record.returned.find("SB_REPORT");
+  Variables slots = parse_slots(report == record.returned.end() ? "" : report->second);
+  if (!slots.contains("end")) return false;
+  for (const auto& [key, value] : secret_slots_) slots[key] = value;
+  slots_ = slots;
+  return has_report_ = true;
+}
+
+void JobRun::take(const JobRecord& record) {
+  running_.clear();
+  JobRecord& kept = result_.allocations.emplace_back(record);
+  if (const auto summary = record.returned.find("SB_SUMMARY"); summary != record.returned.end())
+    result_.summary += log::mask(summary->second);
+  kept.returned.clear();
+  const bool has_reported = read_report(record);
+  JobRecord verdict = kept;
+  if (record.state == State::succeeded &&
+      (!has_reported || !record.succeeded() || slots_["status"] != "success")) {
+    verdict.state = State::lost;
+    verdict.reason = record.fetch_error.empty()
+                         ? "its report is missing, or its outputs are over the limit of 1 MiB"
+                         : record.fetch_error;
+  }
+  if (has_reported && slots_.contains("timed_out")) {
+    verdict.state = State::timed_out;
+    verdict.reason = "it reached its time limit";
+  }
+  if (verdict.state != State::succeeded && (!failure_ || verdict.state != State::failed)) failure_ = verdict;
+  // Only after a step's own failure is the workspace fit for the steps that remain.
+  if (verdict.state != State::succeeded && !(verdict.state == State::failed && has_reported))
+    next_ = allocations_.size();
+}
+
+void JobRun::cancel(const std::string& reason) {
+  if (has_ended() || !cancel_reason_.empty()) return;
+  cancel_reason_ = reason;
+  is_cut_short_ = next_ < allocations_.size();
+}
+
+void JobRun::fail(const Error& error) {
+  running_.clear();
+  result_.result = "failure";
+  result_.reason = error.what();
+  result_.hint = error.hint();
+  result_.is_fault = true;
+}
+
+void JobRun::read_outputs() {
+  Expr::Members outputs;
+  for (const auto& [name, expr] : job_.outputs) {
+    const std::string value =
+        located(job_.where + ": the output " + name, [&] { return evaluate(expr, slots_).to_text(); });
+    const bool is_secret = reads_hidden(expr, slots_) || log::mask(value) != value;
+    if (is_secret) log::warn("{}: the output {} holds a secret, so it is dropped", result_.name, name);
+    outputs.emplace_back(name, Expr::text(is_secret ? "" : value));
+  }
+  result_.outputs = Expr::object(outputs);
+}
+
+void JobRun::conclude() {
+  if (failure_ ? failure_->state == State::cancelled : is_cut_short_) {
+    result_.result = "cancelled";
+    result_.reason = cancel_reason_.empty() ? failure_->reason : cancel_reason_;
+    return;
+  }
+  if (!failure_) {
+    read_outputs();
+    result_.result = "success";
+    return;
+  }
+  const int status = failure_->state == State::failed ? failure_->job_exit_code.value_or(1) : -1;
+  const ExitRule* retry = rule_for(job_.retry, status);
+  if (retry != nullptr && retries_of_rule_[retry] < retry->retries && failure_->state != State::rejected &&
+      cancel_reason_.empty()) {
+    log::info("{}: {}; trying again", result_.name, failure_->reason);
+    ++retries_of_rule_[retry];
+    ++retries_;
+    next_ = 0;
+    has_report_ = false;
+    failure_.reset();
+    return;
+  }
+  result_.result = "failure";
+  result_.reason = failure_->reason;
+  result_.hint = failure_->hint;
+  result_.is_fault = failure_->state == State::rejected || failure_->state == State::cluster_fault ||
+                     failure_->state == State::lost;
+  result_.tolerated = !result_.is_fault && rule_for(job_.tolerated, status) != nullptr;
+  try {
+    read_outputs();
+  } catch (const Error& error) {
+    log::warn("{}", error.what());
+  }
+}
+
+std::string JobRun::answer(const std::string& request) const {
+  const auto [number, dump] = split_once(request, '\0');
+  const auto index = parse_integer(number).value_or(0);
+  if (index < 1 || index > std::ssize(questions_)) throw Error("the job has no such expression");
+  Variables slots = parse_slots(dump);
+  for (const auto& [key, value] : secret_slots_) slots[key] = value;
+  const Expr& question = questions_[index - 1];
+  const Expr value = located(question.source().substr(0, 200), [&] { return evaluate(question, slots); });
+  return (value.truthy() ? "1" : "0") + value.to_text();
+}
+
+}  // namespace bridge::ci

@@ -1,0 +1,232 @@
+#include "bridge/ci/run/runner.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "bridge/ci/run/board.hpp"
+#include "bridge/ci/run/schedule.hpp"
+#include "bridge/run/engine.hpp"
+#include "bridge/run/local_executor.hpp"
+#include "bridge/run/verdict.hpp"
+#include "support/log.hpp"
+#include "support/signals.hpp"
+
+namespace bridge::ci {
+namespace {
+
+/// The bridge's own, less its settings, its secrets, and what belongs to the CI job that has started it.
+Variables local_environment(const Invocation& invocation) {
+  Variables variables = current_environment();
+  std::erase_if(variables, [&](const auto& variable) {
+    const Strings prefixes{"SLURM_BRIDGE_", "SB_", "GITHUB_", "ACTIONS_", "RUNNER_", "INPUT_", "BUILDKITE"};
+    return invocation.secrets.contains(variable.first) ||
+           contains_item({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, variable.first) ||
+           std::ranges::any_of(prefixes,
+                               [&](const std::string& prefix) { return variable.first.starts_with(prefix); });
+  });
+  return variables;
+}
+
+/// The engine cancels the jobs of an earlier run whose bridge is no longer there to do it.
+std::string engine_group(const Unit& unit) {
+  const auto found =
+      std::ranges::find(unit.concurrency, Concurrency::Policy::cancel_earlier, &Concurrency::policy);
+  return found == unit.concurrency.end() ? "" : "ci " + found->group;
+}
+
+bool is_all_local(const Preview& preview) {
+  return std::ranges::all_of(preview.jobs,
+                             [](const PlannedJob& job) { return job.placement && job.placement->local; });
+}
+
+void judge_pipeline(PipelineResult& run, const std::string& cancel_code) {
+  const auto any = [&](const auto& test) { return std::ranges::any_of(run.jobs, test); };
+  if (!cancel_code.empty()) {
+    run.result = "cancelled";
+    run.exit_code = *cancelled_outcome(cancel_code).exit_code;
+  } else if (any([](const JobResult& job) { return job.result == "failure" && !job.tolerated; })) {
+    run.result = "failure";
+    run.exit_code = any(std::mem_fn(&JobResult::is_fault)) ? exit_bridge_failure : 1;
+  } else if (any([](const JobResult& job) { return job.result == "cancelled" || job.result.empty(); })) {
+    run.result = "cancelled";
+    run.exit_code = 128 + SIGTERM;
+  } else {
+    run.result = any([](const JobResult& job) { return job.result == "blocked"; }) ? "blocked" : "success";
+  }
+}
+
+class PipelineRunner final : Observer, Schedule::Hands {
+public:
+  PipelineRunner(Unit pipeline, const Preview& preview, const Invocation& invocation,
+                 const RunSettings& settings, Observer& logs)
+      : invocation_(invocation),
+        settings_(settings),
+        logs_(logs),
+        printed_(preview.findings),
+        cluster_(invocation.site),
+        this_machine_({.name = "this machine",
+                       .endpoint = {.transport = Transport::local},
+                       .root = fs::absolute(state_folder())}),
+        local_(local_environment(invocation)),
+        sources_(invocation.root, settings.artifacts),
+        board_(settings.artifacts),
+        engine_(cluster_,
+                {.kind = "ci",
+                 .project = settings.project,
+                 .provenance = detect_provenance(invocation.root),
+                 .group = engine_group(pipeline),
+                 .lease = settings.lease},
+                &local_),
+        turns_(settings.no_site || is_all_local(preview) ? this_machine_ : cluster_, settings.project),
+        schedule_(std::move(pipeline), *this, turns_) {}
+
+  PipelineResult run() {
+    try {
+      engine_.run(*this);
+    } catch (...) {
+      turns_.leave_all();
+      throw;
+    }
+    tidy_up();
+    return result_;
+  }
+
+private:
+  void tidy_up() {
+    try {
+      if (!cluster_.is_connected()) return;
+      cluster_.load("remote/pipelines.sh");
+      cluster_.require("tidy up", {"tidy_pipeline", engine_.run_id()});
+    } catch (const std::exception& error) {
+      log::warn("{}; 'slurm-bridge gc' removes what is left", error.what());
+    }
+  }
+
+  /// Warnings are printed once; the first error is thrown.
+  void take_findings(const Findings& findings) {
+    for (const auto& finding : findings) {
+      if (finding.is_error) throw Error(finding.message, finding.hint);
+      if (std::ranges::find(printed_, finding) == printed_.end())
+        print_findings({printed_.emplace_back(finding)});
+    }
+  }
+
+  void accept(const Expansion& expansion) override {
+    take_findings(expansion.findings);
+    for (const auto& [key, value] : expansion.meta_data) board_.set_meta_data(key, value);
+  }
+
+  std::shared_ptr<JobRun> start(const Unit& unit) override {
+    std::optional<Label> placement;
+    take_findings(check_job(*unit.job, invocation_, placement));
+    if (!placement->local && settings_.no_site) throw Error(*settings_.no_site);
+    std::string name = log::mask(unit.name);
+    if (const int uses = ++uses_of_name_[name]; uses > 1) name += fmt::format(" #{}", uses);
+    auto job = std::make_shared<JobRun>(name, *unit.job, *placement, invocation_, settings_.project);
+    go_on(job, engine_group(unit));
+    return job;
+  }
+
+  void go_on(const std::shared_ptr<JobRun>& job, const std::string& group = {}) {
+    try {
+      if (auto spec = job->next(sources_)) {
+        spec->group = group;
+        spec->queue_timeout = settings_.queue_timeout;
+        engine_.add(std::move(*spec));
+        live_[job->running()] = job;
+      }
+    } catch (const Error& error) {
+      job->fail(error);
+    }
+    const JobResult& result = job->result();
+    if (result.is_fault) {
+      log::failure(result.name + ": " + result.reason, result.hint);
+    } else if (job->has_ended()) {
+      log::info("{}: {}{}", result.name, result.result,
+                result.reason.empty() ? "" : " (" + result.reason + ")");
+    }
+  }
+
+  void cancel(JobRun& job, const std::string& code) override {
+    job.cancel(cancelled_outcome(code).reason);
+    // After a signal the engine cancels them all at once.
+    if (!job.running().empty() && interrupt_signal() == 0) engine_.cancel(job.running(), code);
+  }
+
+  void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override {
+    logs_.on_log(job, task, log::mask(bytes));
+  }
+
+  void on_started(const JobRecord& job) override {
+    log::info("{}: started {}", job.name,
+              job.job_id.empty() ? "here" : "as job " + job.job_id + " on " + join(job.nodes, ", "));
+  }
+
+  void on_request(const std::string& job, const std::string& line) override {
+    const auto found = live_.find(job);
+    if (found == live_.end()) return;
+    board_.serve(engine_.executor_of(job), job, line,
+                 [&](const std::string& request) { return found->second->answer(request); });
+  }
+
+  void on_finished(const JobRecord& record) override {
+    const std::shared_ptr<JobRun> job = live_.extract(record.name).mapped();
+    job->take(record);
+    notice_cancel();
+    go_on(job);
+  }
+
+  void notice_cancel() {
+    if (interrupt_signal() != 0)
+      schedule_.cancel(interrupt_signal() == SIGINT ? "interrupted" : "terminated");
+    // 'slurm-bridge cancel' stops the whole run, its local jobs too.
+    if (const std::string code = engine_.cancel_code(); !code.empty()) schedule_.cancel(code);
+  }
+
+  void on_pause() override {
+    notice_cancel();
+    if (interrupt_signal() == 0) turns_.renew_due();
+    schedule_.advance();
+  }
+
+  bool expects_jobs() const override { return !schedule_.has_ended(); }
+
+  void on_end(RunRecord& run) override {
+    notice_cancel();
+    schedule_.advance();
+    result_ = {engine_.run_id(), {}, 0, schedule_.results(), board_.artifacts(), board_.annotations()};
+    judge_pipeline(result_, schedule_.cancel_code());
+    run.state = result_.exit_code == 0          ? State::succeeded
+                : result_.result == "cancelled" ? State::cancelled
+                                                : State::failed;
+    run.exit_code = result_.exit_code;
+    run.reason = "the pipeline's result is " + result_.result;
+    run.reason_code = "pipeline_" + result_.result;
+  }
+
+  const Invocation& invocation_;
+  const RunSettings& settings_;
+  Observer& logs_;
+  Findings printed_;
+  Cluster cluster_;
+  /// Keeps the concurrency groups of a pipeline that has no cluster.
+  Cluster this_machine_;
+  LocalExecutor local_;
+  Sources sources_;
+  Board board_;
+  Engine engine_;
+  Turns turns_;
+  Schedule schedule_;
+  std::map<std::string, std::shared_ptr<JobRun>> live_;
+  std::map<std::string, int> uses_of_name_;
+  PipelineResult result_;
+};
+
+}  // namespace
+
+PipelineResult run_pipeline(Unit pipeline, const Preview& preview, const Invocation& invocation,
+                            const RunSettings& settings, Observer& logs) {
+  return PipelineRunner(std::move(pipeline), preview, invocation, settings, logs).run();
+}
+
+}  // namespace bridge::ci

@@ -1,0 +1,132 @@
+#include "bridge/cli/pipeline_report.hpp"
+
+#include "bridge/results/comparison_output.hpp"
+#include "support/log.hpp"
+#include "support/table.hpp"
+
+namespace bridge::cli {
+namespace {
+
+constexpr int pipeline_format_version = 1;
+
+Strings job_cells(const ci::JobResult& job) {
+  Strings ids;
+  Strings nodes(job.local && !job.allocations.empty() ? 1 : 0, "local");
+  UnixTime seconds = 0;
+  for (const auto& allocation : job.allocations) {
+    if (!allocation.job_id.empty()) ids.push_back(allocation.job_id);
+    for (const auto& node : allocation.nodes) {
+      if (!contains_item(nodes, node)) nodes.push_back(node);
+    }
+    if (allocation.started_at != 0)
+      seconds += std::max<UnixTime>(0, allocation.ended_at - allocation.started_at);
+  }
+  return {job.name,
+          replace_all(job.result, "_", " ") + (job.tolerated ? " (allowed)" : ""),
+          join(ids, ","),
+          join(nodes, ","),
+          job.allocations.empty() ? "" : format_duration(Seconds(seconds)),
+          log::mask(job.reason)};
+}
+
+Json pipeline_to_json(const ci::PipelineResult& run) {
+  Json jobs = Json::array();
+  for (const auto& job : run.jobs) {
+    Json outputs = Json::object();
+    for (const auto& [name, value] : job.outputs.members()) outputs[name] = value.to_text();
+    Json allocations = Json::array();
+    for (const auto& allocation : job.allocations) allocations.push_back(job_to_json(allocation));
+    jobs.push_back({{"name", job.name},
+                    {"result", job.result},
+                    {"reason", log::mask(job.reason)},
+                    {"tolerated", job.tolerated},
+                    {"local", job.local},
+                    {"outputs", outputs},
+                    {"summary", job.summary},
+                    {"allocations", allocations}});
+  }
+  return {{"format_version", pipeline_format_version},
+          {"run_id", run.run_id},
+          {"result", run.result},
+          {"exit_code", run.exit_code},
+          {"jobs", jobs},
+          {"artifacts", run.artifacts},
+          {"annotations", run.annotations}};
+}
+
+/// Each with its title.
+std::vector<std::pair<std::string, std::string>> summaries_of(const ci::PipelineResult& run) {
+  std::vector<std::pair<std::string, std::string>> all;
+  for (const auto& job : run.jobs) {
+    if (!job.summary.empty()) all.emplace_back("Summary of " + job.name, job.summary);
+  }
+  for (const auto& [context, text] : run.annotations) all.emplace_back("Annotation " + context, text);
+  return all;
+}
+
+void append_step_summary(const ci::PipelineResult& run, const fs::path& file) {
+  std::string text = "| Job | Result | Slurm jobs | Nodes | Ran | |\n|---|---|---|---|---|---|\n";
+  for (const auto& job : run.jobs) {
+    for (const auto& cell : job_cells(job)) text += "| " + results::escape_markdown(cell) + " ";
+    text += "|\n";
+  }
+  for (const auto& [title, body] : summaries_of(run))
+    text += "\n### " + results::escape_markdown(title) + "\n\n" + body + "\n";
+  // GitHub drops a summary of more than a mebibyte.
+  append_file(file, text.substr(0, 1000 << 10));
+}
+
+}  // namespace
+
+void report_pipeline(const ci::PipelineResult& run, const fs::path& artifacts, bool as_json) {
+  if (const auto file = env_value("GITHUB_STEP_SUMMARY")) append_step_summary(run, *file);
+  if (!run.artifacts.empty()) log::info("{} artifact(s) are in {}", run.artifacts.size(), artifacts.string());
+  if (as_json) return log::print(dump_json(pipeline_to_json(run)) + "\n");
+  for (const auto& [title, body] : summaries_of(run)) log::info("{}:\n{}", title, trim(body));
+  using Fit = TextTable::Fit;
+  TextTable table({{"JOB", Fit::shrink},
+                   {"RESULT"},
+                   {"SLURM JOBS"},
+                   {"NODES", Fit::shrink},
+                   {"RAN", Fit::right},
+                   {"WHY", Fit::shrink}});
+  for (const auto& job : run.jobs) table.add(job_cells(job));
+  log::print("\n" + table.render());
+}
+
+void report_conversion(const std::vector<ci::ConvertedScript>& scripts, const fs::path& out, bool as_json) {
+  Json list = Json::array();
+  for (const auto& script : scripts) {
+    const std::string path = out / script.file;
+    list.push_back({{"file", path},
+                    {"job", script.job},
+                    {"local", script.local},
+                    {"slurm_options", script.slurm_options},
+                    {"needs_watcher", !script.questions.empty()},
+                    {"notes", script.remarks}});
+    if (as_json) continue;
+    log::print(printable(path) + "\n");
+    for (const auto& remark : script.remarks) log::info("{}: {}", script.file, remark);
+  }
+  if (as_json) log::print(dump_json({{"format_version", pipeline_format_version}, {"scripts", list}}) + "\n");
+  log::info("{} queues them in order", (out / "submit-all").string());
+}
+
+Json preview_to_json(const std::string& file, const ci::Preview& preview) {
+  Json json{
+      {"file", file}, {"ok", !preview.has_errors()}, {"jobs", Json::array()}, {"findings", Json::array()}};
+  for (const auto& job : preview.jobs) {
+    json["jobs"].push_back({{"name", job.name},
+                            {"place", !job.placement         ? "unknown"
+                                      : job.placement->local ? "local"
+                                                             : "cluster"},
+                            {"skipped", !job.skipped.empty()}});
+  }
+  for (const auto& finding : preview.findings)
+    json["findings"].push_back({{"level", finding.is_error ? "error" : "warning"},
+                                {"message", finding.message},
+                                {"hint", finding.hint}});
+  return json;
+}
+
+}  // namespace bridge::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "bridge/ci/convert.hpp"
+#include "bridge/ci/run/runner.hpp"
+#include "support/json.hpp"
+
+namespace bridge::cli {
+
+/// The table, or the JSON document, and the jobs' summaries. Under GitHub Actions they also go to the step's
+/// own.
+void report_pipeline(const ci::PipelineResult& run, const fs::path& artifacts, bool as_json);
+void report_conversion(const std::vector<ci::ConvertedScript>& scripts, const fs::path& out, bool as_json);
+Json preview_to_json(const std::string& file, const ci::Preview& preview);
+
+}  // namespace bridge::cli

@@ -1,0 +1,69 @@
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# --- actions/upload-artifact and actions/download-artifact.
+
+# The deepest folder that holds the fixed beginning of every pattern.
+sb_find_top() {
+  local pattern start wild='[*?[]'
+  sb_top=''
+  for pattern in "${sb_patterns[@]}"; do
+    [[ $pattern != '!'* ]] || continue
+    start=$pattern
+    while [[ ! -d $start && ${start#"$sb_home"} =~ $wild || -f $start ]]; do start=${start%/*}; done
+    sb_top=${sb_top:-$start/}
+    until [[ $start/ == "$sb_top"* ]]; do sb_top=${sb_top%/*/}/; done
+  done
+}
+
+# sb_upload_artifact NAME PATTERNS IF_NO_FILES WITH_HIDDEN OVERWRITE KIND
+sb_upload_artifact() {
+  local path paths=() kind=$6
+  [[ $1 && $1 != . && $1 != .. && $1 != *[\":\<\>\|*?\\/$'\r\n']* ]] ||
+    sb_error "'$1' cannot be an artifact's name: leave out \" : < > | * ? \\ and /" || return
+  [[ ${5,,} != true ]] || kind=replacing-artifact
+  sb_find "$2"
+  sb_find_top
+  for path in "${sb_found[@]}"; do
+    path=${path:${#sb_top}}
+    [[ ${4,,} != true && /$path == */.* ]] || paths+=("$path")
+  done
+  if ((${#paths[@]} == 0)); then
+    [[ $3 != error ]] || sb_error "no file matches $2" || return
+    [[ $3 == ignore ]] || echo "warning: no file matches $2, so there is no artifact $1"
+    return 0
+  fi
+  sb_upload "$kind" "$1" "$sb_job/$sb_id" "$sb_top" "${paths[@]}" && echo "uploaded $1: ${#paths[@]} file(s)"
+}
+
+# sb_download_artifact NAME FOLDER PATTERN MERGE LONE_GETS_FOLDER
+sb_download_artifact() {
+  local at name id folder=${2:-.} names=() patterns pattern
+  local -A bundles=()
+  [[ $folder != '~' && $folder != '~/'* ]] || { sb_read_patterns "$folder" && folder=${sb_patterns[0]}; }
+  sb_expand_braces "${3:-*}"
+  patterns=("${sb_alternatives[@]}")
+  sb_read_board || return
+  for at in "${!sb_kinds[@]}"; do
+    name=${sb_names[at]}
+    [[ ${sb_kinds[at]} == *artifact ]] || continue
+    for pattern in "${patterns[@]}"; do
+      # shellcheck disable=SC2053
+      [[ $name == "$1" || (! $1 && ($name == $pattern || ($pattern == '!'* && $name != ${pattern:1}))) ]] || continue
+      [[ ${bundles[$name]+set} ]] || names+=("$name")
+      [[ ${sb_kinds[at]} == artifact ]] || bundles[$name]=''
+      bundles[$name]+=" ${sb_values[at]}"
+      break
+    done
+  done
+  [[ ! $1 || ${#names[@]} != 0 ]] || sb_error "no earlier step has uploaded an artifact called $1" || return
+  for name in "${names[@]}"; do
+    for id in ${bundles[$name]}; do
+      if [[ $1 || ${4,,} == true || (${#names[@]} == 1 && $5 != true) ]]; then
+        sb_unbundle "$id" "$folder"
+      else
+        sb_unbundle "$id" "$folder/$name"
+      fi || return
+    done
+    echo "downloaded $name"
+  done
+  sb[$sb_id.outputs.download-path]=$(realpath -m -- "$folder")
+}

@@ -1,0 +1,127 @@
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# --- buildkite-agent, as far as a job needs it: artifact, meta-data and annotate.
+
+# Sets $operands and $flags. The first argument lists the flags that take a value.
+sb_agent_arguments() {
+  local with_value=" $1 job build format " name
+  for ((shift_by = 1; $# > shift_by; )); do
+    shift "$shift_by"
+    name=${1#--} shift_by=1
+    case $1 in
+      --) operands+=("${@:2}") && return ;;
+      --*=*) flags[${name%%=*}]=${1#*=} ;;
+      --*) if [[ $with_value == *" $name "* ]]; then flags[$name]=${2-} shift_by=2; else flags[$name]=true; fi ;;
+      *) operands+=("$1") ;;
+    esac
+  done
+  [[ ${flags[build]-$BUILDKITE_BUILD_ID} == "$BUILDKITE_BUILD_ID" ]] || sb_error 'another build cannot be reached from here'
+}
+
+# sb_upload_files PATTERNS: separated by semicolons. Paths keep their folders.
+sb_upload_files() {
+  local path pattern patterns='' inside=() outside=() here owner
+  while read -r pattern; do
+    sb_expand_braces "$pattern"
+    patterns+=$(printf '%s\n' "${sb_alternatives[@]}")$'\n'
+  done <<<"${1//;/$'\n'}"
+  sb_find "$patterns"
+  here=$(pwd -P)
+  for path in "${sb_found[@]}"; do
+    if [[ $path == "$here"/* ]]; then inside+=("${path#"$here"/}"); else outside+=("${path#/}"); fi
+  done
+  printf -v owner '\n%s' "$BUILDKITE_LABEL" "$BUILDKITE_STEP_KEY" "$BUILDKITE_STEP_ID" "$BUILDKITE_JOB_ID" ''
+  ((${#inside[@]} == 0)) || sb_upload files "$sb_job" "$owner" "$here" "${inside[@]}" || return
+  ((${#outside[@]} == 0)) || sb_upload files "$sb_job" "$owner" / "${outside[@]}" || return
+  echo "uploaded ${#sb_found[@]} file(s) for $1" >&2
+}
+
+# sb_search_files QUERY STEP: sets $matches to the newest record of each path. Here * also matches a slash.
+sb_search_files() {
+  local at query=${1#./}
+  local -A newest=()
+  query=${query//'**/'/*}
+  sb_read_board || return
+  for at in "${!sb_kinds[@]}"; do
+    # shellcheck disable=SC2053
+    [[ ${sb_kinds[at]} == file && (${sb_names[at]} == $query || ${sb_names[at]} == "$query") ]] || continue
+    [[ $2 && ${sb_owners[at]} != *$'\n'"$2"$'\n'* ]] || newest[${sb_names[at]}]=$at
+  done
+  matches=()
+  for at in "${newest[@]}"; do matches[at]=${sb_names[at]}; done
+  ((${#matches[@]})) || [[ ${flags[allow-empty-results]-} ]] || sb_error "no artifact matches $1${2:+ in the step $2}"
+}
+
+sb_download_files() {
+  local at id paths
+  local -A seen=()
+  for at in "${!matches[@]}"; do seen[${sb_values[at]}]=1; done
+  for id in "${!seen[@]}"; do
+    paths=()
+    for at in "${!matches[@]}"; do
+      [[ ${sb_values[at]} != "$id" ]] || paths+=("${matches[at]}")
+    done
+    # As with the real agent, "app/x" downloaded to "app" is not put in "app/app".
+    if [[ $1 != */ && ${paths[0]} == "${1##*/}"/* ]]; then set -- "$(dirname -- "$1")/"; fi
+    sb_unbundle "$id" "$1" "${paths[@]}" || return
+  done
+  echo "downloaded ${#matches[@]} file(s)" >&2
+}
+
+# sb_meta_data get|exists|keys [KEY]
+sb_meta_data() {
+  local at
+  local -A data=()
+  sb_read_board || return
+  for at in "${!sb_kinds[@]}"; do
+    [[ ${sb_kinds[at]} != meta-data ]] || data[${sb_names[at]}]=${sb_values[at]}
+  done
+  case $1 in
+    keys) ((${#data[@]} == 0)) || printf '%s\n' "${!data[@]}" | sort ;;
+    exists) [[ ${data[$2]+set} ]] || return 100 ;;
+    *)
+      [[ ${data[$2]+set}${flags[default]+set} ]] || sb_error "there is no meta-data $2" || return
+      printf %s "${data[$2]-${flags[default]}}"
+      ;;
+  esac
+}
+
+sb_agent() {
+  local operands=() matches value shift_by kind=annotation
+  local -A flags=()
+  sb_agent_arguments 'step default style context priority scope content-type' "$@" || return
+  set -- "${operands[@]}"
+  case "$#:${1-} ${2-}" in
+    '3:artifact upload') sb_upload_files "$3" ;;
+    '4:artifact download') sb_search_files "$3" "${flags[step]-}" && sb_download_files "$4" ;;
+    '3:artifact search') sb_search_files "$3" "${flags[step]-}" && printf '%s\n' "${matches[@]}" ;;
+    [34]':meta-data set')
+      value=${4-$(cat)}
+      [[ $3 && $value == *[![:space:]]* ]] || sb_error 'meta-data needs a key and a value' || return
+      printf '%s\0' meta-data "$3" '' "$value" | sb_post
+      ;;
+    '3:meta-data get' | '3:meta-data exists' | '2:meta-data keys') sb_meta_data "${@:2}" ;;
+    [12]':annotate '*)
+      [[ ! ${flags[append]-} ]] || kind=appended-annotation
+      printf '%s\0' "$kind" "${flags[context]-default}" "${flags[style]-}" "${2-$(cat)}" | sb_post
+      ;;
+    '2:annotation remove') printf '%s\0' annotation "${flags[context]-default}" '' '' | sb_post ;;
+    *) sb_error "buildkite-agent $*: slurm-bridge has artifact upload, download and search, meta-data and annotate" ;;
+  esac
+}
+
+# The agent is this script's own functions, so it needs nothing but bash.
+sb_install_agent() {
+  mkdir -p "$sb_private/bin" || return
+  {
+    echo '#!/bin/bash'
+    declare -p sb_job sb_home sb_private sb_store sb_mailbox sb_image
+    compgen -A function sb_ | while read -r name; do declare -f "$name"; done
+    echo 'exec {sb_silence}<> <(:); sb_agent "$@"'
+  } >"$sb_private/bin/buildkite-agent" && chmod +x "$sb_private/bin/buildkite-agent" || return
+  sb[path]=$sb_private/bin:
+}
+
+# sb_run_command: Buildkite's way to run a step's commands.
+sb_run_command() {
+  sb_install_agent && sb_run . bash -e '{0}'
+}

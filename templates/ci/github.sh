@@ -1,0 +1,95 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# --- GitHub's files for a step's results, and composite actions.
+
+# sb_read_assignments FILE PREFIX: lines of NAME=VALUE, or NAME<<END with the value on the lines up to END.
+sb_read_assignments() {
+  local LC_ALL=C lines at name value end
+  mapfile -t lines <"$1"
+  for ((at = 0; at < ${#lines[@]}; ++at)); do
+    [[ ${lines[at]} ]] || continue
+    [[ ${lines[at]} =~ ^([^=<]+)(=|<<)(.*)$ ]] || sb_error "${1##*/} has a line that is not NAME=VALUE: ${lines[at]}" || return
+    name=${BASH_REMATCH[1]} value=${BASH_REMATCH[3]}
+    if [[ ${BASH_REMATCH[2]} == '<<' ]]; then
+      end=$value value=''
+      while ((++at < ${#lines[@]})) && [[ ${lines[at]} != "$end" ]]; do value+=${lines[at]}$'\n'; done
+      ((at < ${#lines[@]})) || sb_error "in ${1##*/}, the value of $name lacks its closing line $end" || return
+      value=${value%$'\n'}
+    fi
+    [[ $2 == env. ]] || name=${name,,}
+    sb[$2$name]=$value
+  done
+}
+
+sb_take_results() {
+  local line value lines
+  if [[ -s $sb_private/set-output ]]; then
+    while IFS= read -r -d '' line && IFS= read -r -d '' value; do
+      sb[$sb_id.outputs.${line,,}]=$value
+    done <"$sb_private/set-output"
+    : >"$sb_private/set-output"
+  fi
+  mapfile -t lines <"$sb_private/GITHUB_PATH"
+  for line in "${lines[@]}"; do sb[path]=${line:+$line:}${sb[path]-}; done
+  if [[ -s $sb_private/GITHUB_STEP_SUMMARY ]]; then
+    sb_print_masked "$(head -c 1048576 "$sb_private/GITHUB_STEP_SUMMARY")" >>"$sb_summary"
+  fi
+  sb_read_assignments "$sb_private/GITHUB_OUTPUT" "$sb_id.outputs." && sb_read_assignments "$sb_private/GITHUB_ENV" env.
+}
+
+# sb_run_step FOLDER COMMAND...
+sb_run_step() {
+  local name status
+  for name in GITHUB_{ENV,OUTPUT,PATH,STATE,STEP_SUMMARY}; do
+    : >"$sb_private/$name" && export "$name=$sb_private/$name" || return
+  done
+  sb_run "$@"
+  status=$?
+  sb_restore_env
+  sb_take_results || return
+  return "$status"
+}
+
+# sb_begin_action STATUS KEY VALUE...: keeps the inputs and variables that the action's steps will read.
+sb_begin_action() {
+  sb_set "${@:2}" "$1" success
+}
+
+# sb_end_action STATUS KEY VALUE...: sets the action's outputs, and fails if it has.
+sb_end_action() {
+  sb_set "${@:2}"
+  [[ ${sb[$1]} != cancelled ]] || sb_outcome=cancelled
+  sb_code=${sb[exit_code${1#status}]-1}
+  [[ ${sb[$1]} != failure ]]
+}
+
+sb_note_variables() {
+  local name
+  declare -gA sb_before=()
+  for name in $(compgen -e); do sb_before[$name]=${!name}; done
+}
+
+sb_hand_on_variables() {
+  local name end=END$RANDOM$RANDOM
+  for name in $(compgen -e); do
+    [[ ${sb_before[$name]-} != "${!name}" && ! $name =~ ^(_|PWD|OLDPWD|SHLVL)$ ]] || continue
+    if [[ $name == PATH ]]; then
+      echo "${PATH%:"${sb_before[PATH]}"}" >>"$GITHUB_PATH"
+    else
+      printf '%s\n' "$name<<$end" "${!name}" "$end" >>"$GITHUB_ENV"
+    fi
+  done
+}
+
+# For an action that the config replaces. What the script exports holds for the later steps too, as after an
+# action that installs a tool. Some sites define `module` in a login shell only.
+sb_run_replacement() {
+  local login=''
+  [[ $sb_body != *module* ]] || login=-l
+  sb_body="$(declare -f sb_note_variables sb_hand_on_variables)
+PATH=\$1; set -eo pipefail --; sb_note_variables; trap sb_hand_on_variables EXIT
+$sb_body"
+  sb_run_step . bash -c "exec bash $login \"\$0\" \"\$PATH\"" '{0}'
+}
+
+# For an action that the config skips.
+sb_leave_out() { echo "$1 is skipped, as slurm-bridge.toml says"; }

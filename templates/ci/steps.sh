@@ -1,0 +1,166 @@
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# --- Steps: their variables, their outcomes, and the programs that they run.
+
+# sb_env NAME VALUE...: for this step alone.
+sb_env() {
+  while (($#)); do
+    [[ ${sb_outer_env[env.$1]+set} ]] || sb_outer_env[env.$1]=${sb[env.$1]+=}${sb[env.$1]-}
+    sb[env.$1]=$2
+    shift 2
+  done
+}
+
+sb_restore_env() {
+  local key
+  for key in "${!sb_outer_env[@]}"; do
+    if [[ ${sb_outer_env[$key]} ]]; then sb[$key]=${sb_outer_env[$key]:1}; else unset 'sb[$key]'; fi
+  done
+  sb_outer_env=()
+}
+
+# sb_start [TITLE]: the step's condition holds. Fails if one of its expressions has.
+sb_start() {
+  sb_outcome=success
+  [[ ! ${1-} ]] || printf -- '--- %s\n' "$1"
+  [[ ! $sb_failed ]]
+}
+
+# sb_limit_step MINUTES POOL: the steps of a composite action share its minutes.
+sb_limit_step() {
+  [[ $1 =~ ^([0-9]{1,7})(\.([0-9]*))?$ ]] || { sb_failed=1 && sb_error "timeout-minutes is '$1', not a number"; } || return
+  local thousandths=${BASH_REMATCH[3]}000
+  sb_time_pool=$2.spent
+  sb_step_seconds=$(((10#${BASH_REMATCH[1]}${thousandths:0:3} * 60 + 999) / 1000 - ${sb[$sb_time_pool]:-0}))
+  ((sb_step_seconds > 0)) || sb_step_seconds=1
+}
+
+sb_time_out_job() {
+  sb_error 'the job has reached its time limit'
+  sb[timed_out]=1 sb[exit_code]=124 sb_job_deadline=$((SECONDS + 300))
+  sb_mark_cancelled
+}
+
+# sb_step FUNCTION ID STATUS: STATUS is the key that a failure sets: the job's, or a composite action's.
+sb_step() {
+  local sb_id=$2 sb_outcome=skipped sb_failed='' sb_may_fail='' sb_step_seconds=0 sb_time_pool=''
+  local sb_code=1 before=${sb[status]}
+  local -A sb_outer_env=()
+  mkdir -p "$sb_workspace" && cd "$sb_workspace" && "$1" || sb_failed=1
+  sb_restore_env
+  [[ ! $sb_failed ]] || sb_outcome=failure
+  [[ $sb_outcome == skipped || $before == cancelled || ${sb[status]} != cancelled ]] || sb_outcome=cancelled
+  sb[$2.outcome]=$sb_outcome sb[$2.conclusion]=$sb_outcome
+  if [[ $sb_outcome == failure && ${sb_may_fail,,} == true ]]; then
+    sb[$2.conclusion]=success
+  elif [[ $sb_outcome == failure && ${sb[$3]-} == success ]]; then
+    # The job's own key is "status", so its code is under "exit_code".
+    sb[$3]=failure sb[exit_code${3#status}]=$((sb_code ? sb_code : 1))
+  fi
+}
+
+# sb_passed_over ID...: steps of earlier allocations. One that would have run none is never submitted.
+sb_passed_over() {
+  local id
+  for id; do
+    sb[$id.outcome]=${sb[$id.outcome]-skipped} sb[$id.conclusion]=${sb[$id.conclusion]-skipped}
+  done
+}
+
+# sb_script VALUE...: reads a script, and puts the values in place of its ${{ }} marks.
+sb_script() {
+  local LC_ALL=C rest before value
+  IFS= read -r -d '' rest
+  sb_body=''
+  for value; do
+    before=${rest%%'${{'*} rest=${rest:${#before}} sb_body+=$before$value rest=${rest#*'}}'}
+  done
+  sb_body+=$rest
+}
+
+sb_sh_word() {
+  local quote="'\\''" word
+  word=${1//\'/"$quote"}
+  printf "'%s' " "$word"
+}
+
+# sb_launcher FOLDER COMMAND...: a script that sets the step's variables, which keeps them off command lines
+# and out of this shell, and works inside a container too.
+sb_launcher() {
+  local key odd=()
+  [[ ! $sb_image ]] || { printf 'export ' && sb_sh_word "HOME=$sb_home/home" && echo; }
+  for key in "${!sb[@]}"; do
+    [[ $key == env.* ]] || continue
+    if [[ $key =~ ^env\.[A-Za-z_][A-Za-z0-9_]*$ && ! $key =~ ^env\.(E?UID|PPID|SHELLOPTS|BASHOPTS)$ ]]; then
+      printf 'export ' && sb_sh_word "${key#env.}=${sb[$key]}" && echo
+    else
+      odd+=("${key#env.}=${sb[$key]}")
+    fi
+  done
+  [[ ! ${sb[path]-} ]] || echo "export $(sb_sh_word "PATH=${sb[path]}" | head -c -1)\"\$PATH\""
+  printf 'cd ' && sb_sh_word "$1" && printf '|| exit\nexec '
+  for key in ${odd:+env --} "${odd[@]}" "${@:2}"; do sb_sh_word "$key"; done
+}
+
+# sb_launch SECONDS: timeout also gives the step a process group, and passes signals to all of it.
+sb_launch() {
+  local image_launcher=(timeout -k 10 "$1")
+  exec {sb_silence}<&- {sb_log_done}<&- {sb_mask_file}<&-
+  [[ $sb_image ]] || exec "${image_launcher[@]}" "$BASH" "$sb_private/launcher"
+  local image=$sb_image root=$sb_root work=$sb_home run=$sb_shared image_mounts=$sb_volumes
+  [[ ! $sb_registry_user ]] ||
+    export APPTAINER_DOCKER_USERNAME=$sb_registry_user APPTAINER_DOCKER_PASSWORD=$sb_registry_password
+  run_in_image sh "$sb_private/launcher"
+}
+
+# sb_container IMAGE VOLUMES USER PASSWORD
+sb_container() { sb_image=$1 sb_volumes=$2 sb_registry_user=$3 sb_registry_password=$4; }
+
+# sb_launch_and_await SECONDS: sets sb_code. A signal can make `wait` hang or lose the status, so a keeper runs
+# the step in its foreground, and wakes this shell when it has ended.
+sb_launch_and_await() {
+  local notes=$sb_private/process keeper group is_told=${sb[status]}
+  : >"$notes.id" && : >"$notes.code" || return
+  (
+    trap : TERM INT
+    (echo "$BASHPID" >"$notes.id" && sb_launch "$1" 2>&1)
+    echo "$?" >"$notes.code"
+    echo >&"$sb_silence"
+  ) &
+  keeper=$!
+  while [[ ! -s $notes.code ]] && kill -0 "$keeper"; do
+    sb_nap 0.2
+    if [[ ${sb[status]} == cancelled && $is_told != cancelled ]] && read -r group <"$notes.id"; then
+      kill -TERM "$group"
+      is_told=cancelled
+    fi
+  done
+  read -r sb_code <"$notes.code" || sb_code=137
+  if read -r group <"$notes.id" && kill -0 -- "-$group"; then sb_groups+=("$group"); fi
+} 2>/dev/null
+
+# sb_run FOLDER COMMAND...: runs the script; {0} in the command stands for its file.
+sb_run() {
+  local file=$sb_private/step.sh folder=$1 seconds=$sb_step_seconds began=$SECONDS job_limits='' command=("${@:2}")
+  [[ $2 != python* ]] || file=$sb_private/step.py
+  [[ $2 != pwsh && $2 != powershell ]] || file=$sb_private/step.ps1
+  [[ $folder == /* ]] || folder=$sb_workspace/$folder
+  if [[ $sb_job_deadline ]] && ((seconds == 0 || sb_job_deadline - SECONDS < seconds)); then
+    seconds=$((sb_job_deadline - SECONDS)) job_limits=1
+    ((seconds > 0)) || { sb_time_out_job && return 1; }
+  fi
+  command=("${command[@]//'{0}'/"$file"}")
+  printf %s "$sb_body" >"$file" && sb_launcher "$folder" "${command[@]}" >"$sb_private/launcher" || return
+  sb_launch_and_await "$seconds" || return
+  rm -f "$file" "$sb_private/launcher"
+  [[ ! $sb_time_pool ]] || sb[$sb_time_pool]=$((${sb[$sb_time_pool]:-0} + SECONDS - began))
+  sb_flush_log
+  ((sb_code != 0)) || return 0
+  if (((sb_code != 124 && sb_code != 137) || seconds == 0 || SECONDS - began < seconds)); then
+    [[ ${sb[status]} == cancelled ]] || sb_error "the step ended with exit code $sb_code"
+  elif [[ $job_limits ]]; then
+    sb_time_out_job
+  else
+    sb_error "the step has reached its time limit of $seconds s"
+  fi
+  return 1
+}
