@@ -11,6 +11,9 @@
 namespace bridge {
 namespace {
 
+/// Between the columns of a table.
+constexpr std::size_t column_gap = 2;
+
 struct Glyph {
   std::size_t bytes;
   std::size_t cells;
@@ -83,25 +86,28 @@ std::string csv_line(const Strings& cells) {
 TextTable::TextTable(std::vector<Column> columns) : columns_(std::move(columns)), widths_(columns_.size()) {
   Strings titles;
   for (const auto& column : columns_) titles.push_back(column.title);
-  add(std::move(titles));
+  add(titles);
 }
 
-void TextTable::add(Strings cells) {
-  cells.resize(columns_.size());
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    cells[i] = printable(cells[i]);
-    widths_[i] = std::max(widths_[i], display_width(cells[i]));
+void TextTable::add(const Strings& cells) {
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
+    const std::string_view cell = i < cells.size() ? std::string_view(cells[i]) : "";
+    const bool is_plain =
+        std::all_of(cell.begin(), cell.end(), [](char letter) { return letter >= ' ' && letter <= '~'; });
+    const std::size_t start = text_.size();
+    is_plain ? text_.append(cell) : text_.append(printable(cell));
+    const std::size_t width = is_plain ? cell.size() : display_width(std::string_view(text_).substr(start));
+    cells_.push_back({static_cast<std::uint32_t>(text_.size() - start), static_cast<std::uint32_t>(width)});
+    widths_[i] = std::max(widths_[i], width);
   }
-  rows_.push_back(std::move(cells));
 }
 
-Strings TextTable::lines(std::size_t width) const {
-  constexpr std::size_t gap = 2;
+std::vector<std::size_t> TextTable::fitted_widths(std::size_t width) const {
   constexpr std::size_t narrowest = 6;
   auto widths = widths_;
-  std::size_t total = std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
+  std::size_t total = std::accumulate(widths.begin(), widths.end(), column_gap * (widths.size() - 1));
   if (width > 0 && total > width && columns_.back().fit == Fit::optional) {
-    total -= widths.back() + gap;
+    total -= widths.back() + column_gap;
     widths.pop_back();
   }
   for (; width > 0 && total > width; --total) {
@@ -113,25 +119,40 @@ Strings TextTable::lines(std::size_t width) const {
     if (widest == nullptr) break;
     --*widest;
   }
-
-  Strings lines;
-  lines.reserve(rows_.size());
-  for (const auto& row : rows_) {
-    std::string line;
-    for (std::size_t i = 0; i < widths.size(); ++i) {
-      const std::string cell = widths[i] < widths_[i] ? clip_to_width(row[i], widths[i]) : row[i];
-      const std::size_t padding = widths[i] - display_width(cell);
-      const bool right = columns_[i].fit == Fit::right;
-      line.append(right ? padding : 0, ' ').append(cell).append((right ? 0 : padding) + gap, ' ');
-    }
-    line.erase(line.find_last_not_of(' ') + 1);
-    lines.push_back(width > 0 ? clip_to_width(line, width) : std::move(line));
-  }
-  return lines;
+  return widths;
 }
 
 std::string TextTable::render(std::size_t width) const {
-  return join(lines(width), "\n") + "\n";
+  const auto widths = fitted_widths(width);
+  const std::size_t row_width =
+      std::accumulate(widths.begin(), widths.end(), column_gap * (widths.size() - 1));
+  std::string table;
+  table.reserve(cells_.size() / columns_.size() * (row_width + column_gap));
+  std::string line;
+  std::string clipped;
+  std::string_view rest = text_;
+  for (std::size_t index = 0; index < cells_.size(); ++index) {
+    const std::size_t column = index % columns_.size();
+    std::string_view cell = rest.substr(0, cells_[index].size);
+    rest.remove_prefix(cell.size());
+    if (column < widths.size()) {
+      const bool is_cut = cells_[index].width > widths[column];
+      if (is_cut) cell = clipped = clip_to_width(cell, widths[column]);
+      const std::size_t padding = widths[column] - (is_cut ? display_width(cell) : cells_[index].width);
+      const bool right = columns_[column].fit == Fit::right;
+      line.append(right ? padding : 0, ' ').append(cell).append((right ? 0 : padding) + column_gap, ' ');
+    }
+    if (column + 1 < columns_.size()) continue;
+    line.erase(line.find_last_not_of(' ') + 1);
+    if (width > 0 && row_width > width) line = clip_to_width(line, width);
+    table.append(line).push_back('\n');
+    line.clear();
+  }
+  return table;
+}
+
+Strings TextTable::lines(std::size_t width) const {
+  return split_lines(render(width));
 }
 
 }  // namespace bridge

@@ -25,15 +25,24 @@ public:
   };
 
   explicit TextTable(std::vector<Column> columns);
-  void add(Strings cells);
+  void add(const Strings& cells);
   /// The heading, then the rows. Columns marked `shrink` give way to fit `width`, unless that is 0.
   Strings lines(std::size_t width) const;
   std::string render(std::size_t width = terminal_width()) const;
 
 private:
+  struct Cell {
+    std::uint32_t size;
+    std::uint32_t width;
+  };
+
+  std::vector<std::size_t> fitted_widths(std::size_t width) const;
+
   std::vector<Column> columns_;
   std::vector<std::size_t> widths_;
-  std::vector<Strings> rows_;
+  /// Row after row; their texts follow each other in `text_`.
+  std::vector<Cell> cells_;
+  std::string text_;
 };
 
 }  // namespace bridge

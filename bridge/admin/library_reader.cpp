@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -14,6 +15,7 @@
 
 #include "schedulers/slurm/printed.hpp"
 #include "support/environment.hpp"
+#include "support/log.hpp"
 #include "support/signals.hpp"
 
 namespace bridge::admin {
@@ -45,6 +47,18 @@ std::string frame(char kind, const std::string& argument) {
   return fmt::format("{}{:<{}}", kind, argument.substr(0, frame_size - 1), frame_size - 1);
 }
 
+/// A long queue unpacks into tens of megabytes, and a page fault for every 4 KiB is a third of the cost.
+void prefer_huge_pages() {
+  constexpr std::size_t room = 128 << 20;
+  constexpr std::size_t huge_page = 2 << 20;
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * room);
+  if (void* heap = std::aligned_alloc(huge_page, room)) {
+    ::madvise(heap, room, MADV_HUGEPAGE);
+    std::free(heap);
+  }
+}
+
 void serve_queries(int socket, const fs::path& module) {
   ::setenv("SLURM_BITSTR_LEN", "0", 1);
   ::setenv("SLURM_TIME_FORMAT", "%s", 1);
@@ -58,9 +72,9 @@ void serve_queries(int socket, const fs::path& module) {
        ::recv(socket, request.data(), frame_size, MSG_WAITALL) == frame_size;) {
     const std::string id(trim(std::string_view(request).substr(1)));
     const char* text = nullptr;
-    const auto answer =
-        query(static_cast<libslurm::Topic>(request[0]), id.c_str(), slurm::field_separator().c_str(), &text);
-    const std::string_view body = text;
+    std::size_t size = 0;
+    const auto answer = query(static_cast<libslurm::Topic>(request[0]), id.c_str(), &text, &size);
+    const std::string_view body(text, size);
     write_all(socket, frame(static_cast<char>(answer), std::to_string(body.size())), "the bridge");
     write_all(socket, body, "the bridge");
   }
@@ -78,8 +92,7 @@ LibraryReader::LibraryReader() : complaints_(::memfd_create("libslurm", MFD_CLOE
     throw system_error("cannot make a socket");
   socket_ = Descriptor(ends[0]);
   const Descriptor far_end(ends[1]);
-  // Both processes must have the same one.
-  slurm::field_separator();
+  prefer_huge_pages();
   child_ = ::fork();
   if (child_ < 0) throw system_error("cannot start a process");
   if (child_ > 0) return;
@@ -117,15 +130,23 @@ std::string LibraryReader::receive(std::size_t size) {
   return bytes;
 }
 
-std::optional<std::string> LibraryReader::ask(libslurm::Topic topic, const std::string& job_id) {
+void LibraryReader::ask(const std::vector<libslurm::Topic>& topics, const std::string& job_id,
+                        const std::function<void(libslurm::Topic, std::string)>& take) {
   // If the child has gone, `receive` says why.
-  ::send(socket_.get(), frame(static_cast<char>(topic), job_id).data(), frame_size, MSG_NOSIGNAL);
-  const std::string head = receive(frame_size);
-  std::string text =
-      receive(static_cast<std::size_t>(slurm::number_or_zero(trim(std::string_view(head).substr(1)))));
-  const auto answer = static_cast<libslurm::Answer>(head[0]);
-  if (answer == libslurm::Answer::failed) throw library_error(text);
-  return answer == libslurm::Answer::text ? std::optional(std::move(text)) : std::nullopt;
+  for (const auto topic : topics)
+    ::send(socket_.get(), frame(static_cast<char>(topic), job_id).data(), frame_size, MSG_NOSIGNAL);
+  std::string failure;
+  for (const auto topic : topics) {
+    const std::string head = receive(frame_size);
+    std::string text =
+        receive(static_cast<std::size_t>(slurm::number_or_zero(trim(std::string_view(head).substr(1)))));
+    const auto answer = static_cast<libslurm::Answer>(head[0]);
+    log::debug("libslurm, topic {}: {}", static_cast<char>(topic),
+               answer == libslurm::Answer::unchanged ? "unchanged" : format_bytes(text.size()));
+    if (answer == libslurm::Answer::failed) failure = text;
+    if (answer == libslurm::Answer::text) take(topic, std::move(text));
+  }
+  if (!failure.empty()) throw library_error(failure);
 }
 
 }  // namespace bridge::admin

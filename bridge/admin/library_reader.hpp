@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <vector>
+
 #include "schedulers/libslurm/module.hpp"
 #include "support/files.hpp"
 
@@ -16,8 +18,9 @@ public:
   LibraryReader(const LibraryReader&) = delete;
   ~LibraryReader();
 
-  /// Nothing if the answer is the same as the last one.
-  std::optional<std::string> ask(libslurm::Topic topic, const std::string& job_id);
+  /// Passes each answer to `take` while the next is being fetched, unless it is the same as the last time.
+  void ask(const std::vector<libslurm::Topic>& topics, const std::string& job_id,
+           const std::function<void(libslurm::Topic, std::string)>& take);
 
 private:
   std::string receive(std::size_t size);

@@ -44,6 +44,19 @@ bool passes(const QueuedJob& job, const JobFilter& filter) {
          });
 }
 
+/// A stable sort that moves each job once.
+template <typename Key>
+void order_by(std::vector<QueuedJob>& jobs, const Key& key) {
+  if (std::ranges::is_sorted(jobs, {}, key)) return;
+  std::vector<std::pair<std::int64_t, QueuedJob*>> order;
+  for (auto& job : jobs) order.emplace_back(key(job), &job);
+  std::ranges::sort(order);
+  std::vector<QueuedJob> ordered;
+  ordered.reserve(jobs.size());
+  for (const auto& [rank, job] : order) ordered.push_back(std::move(*job));
+  jobs = std::move(ordered);
+}
+
 /// A number or a text.
 using SortValue = std::pair<std::int64_t, std::string_view>;
 using SortField = SortValue (*)(const Queue&, const QueuedJob&);
@@ -76,18 +89,12 @@ Seconds Queue::waited(const QueuedJob& job) const {
       (job.is_pending() || job.started_at == 0 ? now : job.started_at) - job.submitted_at, 0));
 }
 
-Queue select_jobs(Cluster& cluster, const Snapshot& snapshot, const JobFilter& filter) {
+Queue select_jobs(Cluster& cluster, Snapshot snapshot, const JobFilter& filter) {
   JobFilter plain = filter;
   std::ranges::transform(plain.states, plain.states.begin(), long_state);
-  std::vector<const QueuedJob*> chosen;
-  for (const auto& job : snapshot.jobs) {
-    if (passes(job, plain)) chosen.push_back(&job);
-  }
-  std::ranges::stable_sort(
-      chosen, {}, [](const QueuedJob* job) { return job->is_pending() ? INT64_MAX - job->priority : 0; });
-  Queue queue{snapshot.now};
-  queue.jobs.reserve(chosen.size());
-  for (const QueuedJob* job : chosen) queue.jobs.push_back(*job);
+  Queue queue{snapshot.now, std::move(snapshot.jobs)};
+  std::erase_if(queue.jobs, [&](const QueuedJob& job) { return !passes(job, plain); });
+  order_by(queue.jobs, [](const QueuedJob& job) { return job.is_pending() ? INT64_MAX - job.priority : 0; });
   queue.origins = load_origins(cluster, queue.jobs);
   if (filter.only_orphans) {
     std::erase_if(queue.jobs, [&](const QueuedJob& job) {

@@ -18,6 +18,10 @@ std::string origin_words(const JobOrigin& origin) {
   return words.empty() ? "run " + origin.run_id : join(words, " ");
 }
 
+std::string shortened(const std::string& text, std::size_t width) {
+  return text.size() <= width ? text : clip_to_width(printable(text), width);
+}
+
 std::string utc_or_empty(UnixTime time) {
   return time == 0 ? "" : format_utc(time);
 }
@@ -28,44 +32,74 @@ std::string gpu_types(const QueuedJob& job) {
   return join(types, ",");
 }
 
-Json job_json(const Queue& queue, const QueuedJob& job) {
-  const auto time = [](UnixTime value) { return value == 0 ? Json() : Json(format_utc(value)); };
-  Json row;
-  row["job_id"] = job.id();
-  row["name"] = job.name;
-  row["user"] = job.user;
-  row["account"] = job.account;
-  row["qos"] = job.qos;
-  row["partition"] = job.partition;
-  row["state"] = job.state;
-  row["reason"] = job.reason;
-  row["reason_text"] = wait_words(job);
-  row["nodes"] = slurm::reported_nodes(job.node_list);
-  row["node_count"] = job.node_count;
-  row["cpus"] = job.cpus;
-  row["memory_bytes"] = job.memory_bytes;
-  row["gpus"] = slurm::total_count(job.gpus);
-  row["gpu_type"] = gpu_types(job);
-  row["tasks"] = std::max<std::size_t>(job.tasks.size(), 1);
-  row["priority"] = job.priority;
-  row["time_limit_seconds"] = job.time_limit_seconds ? Json(*job.time_limit_seconds) : Json();
-  row["submitted_at"] = time(job.submitted_at);
-  row[job.is_pending() ? "expected_start" : "started_at"] = time(job.started_at);
+/// Appends one JSON object to a text. For a long queue, building `Json` values takes longer than asking
+/// Slurm.
+class JsonLine {
+public:
+  explicit JsonLine(std::string& out) : out_(out) {}
+
+  void raw(std::string_view key, std::string_view json) {
+    out_.append(std::exchange(is_first_, false) ? "{\"" : ",\"").append(key).append("\":").append(json);
+  }
+  void number(std::string_view key, std::integral auto value) { raw(key, fmt::format_int(value).c_str()); }
+  void text(std::string_view key, const std::string& value) {
+    const auto is_plain = [](char letter) {
+      return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    };
+    if (!std::all_of(value.begin(), value.end(), is_plain)) return raw(key, dump_json(value));
+    raw(key, "\"");
+    out_.append(value).push_back('"');
+  }
+  void time(std::string_view key, UnixTime value) {
+    value == 0 ? raw(key, "null") : text(key, format_utc(value));
+  }
+
+private:
+  std::string& out_;
+  bool is_first_ = true;
+};
+
+void append_job(std::string& out, const Queue& queue, const QueuedJob& job) {
+  JsonLine row(out);
+  row.text("job_id", job.id());
+  row.text("name", job.name);
+  row.text("user", job.user);
+  row.text("account", job.account);
+  row.text("qos", job.qos);
+  row.text("partition", job.partition);
+  row.text("state", job.state);
+  row.text("reason", job.reason);
+  row.text("reason_text", wait_words(job));
+  row.raw("nodes", job.node_list.empty() ? "[]" : dump_json(slurm::reported_nodes(job.node_list), -1));
+  row.number("node_count", job.node_count);
+  row.number("cpus", job.cpus);
+  row.number("memory_bytes", job.memory_bytes);
+  row.number("gpus", slurm::total_count(job.gpus));
+  row.text("gpu_type", gpu_types(job));
+  row.number("tasks", std::max<std::size_t>(job.tasks.size(), 1));
+  row.number("priority", job.priority);
+  row.raw("time_limit_seconds", job.time_limit_seconds ? std::to_string(*job.time_limit_seconds) : "null");
+  row.time("submitted_at", job.submitted_at);
+  row.time(job.is_pending() ? "expected_start" : "started_at", job.started_at);
   if (const JobOrigin* origin = queue.origin_of(job)) {
-    Json& run = row["bridge"] = provenance_to_json(origin->provenance);
+    Json run = provenance_to_json(origin->provenance);
     run["run_id"] = origin->run_id;
     run["orphan"] = origin->is_orphan ? Json(*origin->is_orphan) : Json();
+    row.raw("bridge", dump_json(run, -1));
   }
-  return row;
+  out += '}';
 }
 
 }  // namespace
 
 std::string gpu_words(const std::vector<slurm::Gres>& gpus) {
-  Strings words;
+  std::string words;
   for (const auto& kind : gpus)
-    words.push_back((kind.type.empty() ? "" : kind.type + ":") + std::to_string(kind.count));
-  return join(words, ",");
+    words.append(words.empty() ? "" : ",")
+        .append(kind.type)
+        .append(kind.type.empty() ? "" : ":")
+        .append(std::to_string(kind.count));
+  return words;
 }
 
 std::string wait_words(const QueuedJob& job) {
@@ -94,9 +128,8 @@ TextTable queue_table(const Queue& queue) {
   for (const auto& job : queue.jobs) {
     const JobOrigin* origin = queue.origin_of(job);
     const bool has_started = !job.is_pending() && job.started_at != 0;
-    table.add({clip_to_width(job.id(), longest_id), clip_to_width(printable(job.name), longest_name),
-               job.user, job.partition, job.state,
-               gpu_words(job.gpus) + (job.tasks.size() > 1 && !job.gpus.empty() ? " each" : ""),
+    table.add({shortened(job.id(), longest_id), shortened(job.name, longest_name), job.user, job.partition,
+               job.state, gpu_words(job.gpus) + (job.tasks.size() > 1 && !job.gpus.empty() ? " each" : ""),
                format_duration(queue.waited(job)),
                has_started ? format_duration(Seconds(std::max<UnixTime>(queue.now - job.started_at, 0))) : "",
                job.is_pending() ? wait_words(job) : job.node_list,
@@ -122,12 +155,14 @@ std::string queue_csv(const Queue& queue) {
   return text;
 }
 
-/// A line for each job, so that a long queue is never in memory as JSON values.
 std::string queue_json(const Queue& queue) {
+  constexpr std::size_t usual_row_size = 512;
   std::string text = "{\"jobs\": [";
+  text.reserve(queue.jobs.size() * usual_row_size);
   for (const auto& job : queue.jobs)
-    text.append(&job == queue.jobs.data() ? "\n  " : ",\n  ").append(dump_json(job_json(queue, job), -1));
-  return text + "\n]}\n";
+    append_job(text.append(&job == queue.jobs.data() ? "\n  " : ",\n  "), queue, job);
+  text += "\n]}\n";
+  return text;
 }
 
 }  // namespace bridge::admin

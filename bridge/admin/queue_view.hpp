@@ -30,7 +30,7 @@ struct Queue {
 };
 
 /// Running jobs first, then the waiting ones by priority.
-Queue select_jobs(Cluster& cluster, const Snapshot& snapshot, const JobFilter& filter);
+Queue select_jobs(Cluster& cluster, Snapshot snapshot, const JobFilter& filter);
 /// By `sort_keys`, the first one weighing most; a leading "-" reverses one.
 void sort_jobs(Queue& queue, const Strings& keys);
 Strings sort_keys();

@@ -49,12 +49,8 @@ void SlurmSource::give_up_library(const Error& error) {
 
 const Snapshot& SlurmSource::load(const std::vector<Topic>& topics, const std::string& job_id) {
   try {
-    for (const Topic topic : library_ ? topics : std::vector<Topic>()) {
-      auto text = library_->ask(topic, job_id);
-      log::debug("libslurm, topic {}: {}", static_cast<char>(topic),
-                 text ? format_bytes(text->size()) : "unchanged");
-      if (text) take(topic, std::move(*text));
-    }
+    if (library_)
+      library_->ask(topics, job_id, [this](Topic topic, std::string text) { take(topic, std::move(text)); });
     snapshot_.now = unix_now();
     // A library that has answered once is sound, and a later failure is the controller's.
     if (library_) backend_ = Backend::libslurm;
@@ -89,8 +85,9 @@ void SlurmSource::ask_commands(const std::vector<Topic>& topics, const std::stri
 }
 
 void SlurmSource::take(Topic topic, std::string text) {
-  if (topic == Topic::jobs) snapshot_.jobs = slurm::parse_jobs(text);
-  if (topic == Topic::job) snapshot_.asked = slurm::parse_jobs(text);
+  const std::string separator = library_ ? std::string(1, '\0') : slurm::field_separator();
+  if (topic == Topic::jobs) snapshot_.jobs = slurm::parse_jobs(text, separator);
+  if (topic == Topic::job) snapshot_.asked = slurm::parse_jobs(text, separator);
   if (topic == Topic::nodes) snapshot_.nodes = slurm::parse_nodes(text);
   if (topic == Topic::partitions) snapshot_.partitions = slurm::parse_partitions(text);
   if (topic == Topic::job_details) snapshot_.details = std::move(text);

@@ -31,6 +31,8 @@ public:
   Cluster& cluster() { return cluster_; }
   /// Brings these parts of the snapshot up to date, in one round trip.
   const Snapshot& load(const std::vector<Topic>& topics, const std::string& job_id = {});
+  /// Gives the snapshot away, which spares a long queue a copy.
+  Snapshot release() && { return std::move(snapshot_); }
 
 private:
   void ask_commands(const std::vector<Topic>& topics, const std::string& job_id);

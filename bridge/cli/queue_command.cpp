@@ -6,8 +6,9 @@ namespace {
 
 int run_queue(const Arguments& arguments) {
   ViewedCluster viewed(arguments);
-  const admin::Snapshot& snapshot = viewed.source.load({admin::Topic::jobs, admin::Topic::nodes});
-  admin::Queue queue = admin::select_jobs(viewed.cluster, snapshot, job_filter_of(arguments, viewed.cluster));
+  viewed.source.load({admin::Topic::jobs, admin::Topic::nodes});
+  admin::Queue queue = admin::select_jobs(viewed.cluster, std::move(viewed.source).release(),
+                                          job_filter_of(arguments, viewed.cluster));
   const bool is_table = !arguments.has("json") && !arguments.has("csv");
   if (arguments.has("array")) {
     admin::unfold_arrays(queue);

@@ -44,9 +44,9 @@ bool is_in_queue(const job_info_t& job) {
          (job.job_state & (JOB_COMPLETING | JOB_STAGE_OUT)) != 0;
 }
 
-void print_job(const job_info_t& job, const char* separator, std::string& out) {
-  const auto text = [&](const char* value) { out.append(value != nullptr ? value : "").append(separator); };
-  const auto number = [&](auto value) { out.append(std::to_string(value)).append(separator); };
+void print_job(const job_info_t& job, std::string& out) {
+  const auto text = [&](const char* value) { out.append(value != nullptr ? value : "").push_back('\0'); };
+  const auto number = [&](auto value) { out.append(std::to_string(value)).push_back('\0'); };
   number(job.array_job_id != 0 ? job.array_job_id : job.job_id);
   job.array_task_str != nullptr || job.array_task_id == NO_VAL ? text(job.array_task_str)
                                                                : number(job.array_task_id);
@@ -90,17 +90,17 @@ Answer failure(std::string& out) {
 template <typename Message, typename Print>
 Answer refresh(int (*load)(time_t, Message**, uint16_t), void (*release)(Message*), uint16_t flags,
                std::string& out, const Print& print) {
-  static time_t loaded_at = 0;
+  // Freeing a long queue takes as long as printing it, so that waits for the next load, if there is one.
+  static Owned<Message> last(nullptr, release);
   Message* message = nullptr;
-  if (load(loaded_at, &message, flags) != SLURM_SUCCESS) return failure(out);
-  const Owned<Message> owner(message, release);
-  loaded_at = message->last_update;
+  if (load(last ? last->last_update : 0, &message, flags) != SLURM_SUCCESS) return failure(out);
+  last.reset(message);
   for (uint32_t i = 0; i < message->record_count; ++i) print(*message, i);
   return Answer::text;
 }
 
 /// "812" is a job or a whole array; "812_3" is one task.
-Answer print_one(Topic topic, const char* id, const char* separator, std::string& out) {
+Answer print_one(Topic topic, const char* id, std::string& out) {
   job_info_msg_t* message = nullptr;
   if (slurm_load_job(&message, static_cast<uint32_t>(std::strtoul(id, nullptr, 10)), SHOW_ALL) !=
       SLURM_SUCCESS) {
@@ -109,17 +109,17 @@ Answer print_one(Topic topic, const char* id, const char* separator, std::string
   const Owned<job_info_msg_t> owner(message, slurm_free_job_info_msg);
   for (uint32_t i = 0; i < message->record_count; ++i) {
     job_info_t& job = message->job_array[i];
-    topic == Topic::job ? print_job(job, separator, out) : take_text(slurm_sprint_job_info(&job, 0), out);
+    topic == Topic::job ? print_job(job, out) : take_text(slurm_sprint_job_info(&job, 0), out);
   }
   return Answer::text;
 }
 
-Answer answer(Topic topic, const char* id, const char* separator, std::string& out) {
+Answer answer(Topic topic, const char* id, std::string& out) {
   switch (topic) {
     case Topic::jobs:
       return refresh(slurm_load_jobs, slurm_free_job_info_msg, SHOW_ALL | SHOW_LOCAL, out,
                      [&](job_info_msg_t& all, uint32_t i) {
-                       if (is_in_queue(all.job_array[i])) print_job(all.job_array[i], separator, out);
+                       if (is_in_queue(all.job_array[i])) print_job(all.job_array[i], out);
                      });
     case Topic::nodes:
       return refresh(slurm_load_node, slurm_free_node_info_msg, SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL, out,
@@ -133,19 +133,20 @@ Answer answer(Topic topic, const char* id, const char* separator, std::string& o
                        take_text(slurm_sprint_partition_info(&all.partition_array[i], 1), out);
                      });
     default:
-      return print_one(topic, id, separator, out);
+      return print_one(topic, id, out);
   }
 }
 
 }  // namespace
 
-extern "C" Answer slurm_bridge_query_1(Topic topic, const char* job_id, const char* separator,
-                                       const char** text) {
+extern "C" Answer slurm_bridge_query_1(Topic topic, const char* job_id, const char** text,
+                                       std::size_t* size) {
   [[maybe_unused]] static const bool started = (slurm_init(nullptr), true);
   static std::string out;
   out.clear();
-  const Answer result = answer(topic, job_id, separator, out);
-  *text = out.c_str();
+  const Answer result = answer(topic, job_id, out);
+  *text = out.data();
+  *size = out.size();
   return result;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 /// All that the program and the libslurm module share. The module answers in the text that Slurm's commands
 /// print, so one parser serves both and no structure of libslurm crosses this line.
 namespace bridge::libslurm {
@@ -22,8 +24,8 @@ inline constexpr const char* job_fields =
     "tres-alloc,tres-per-job,tres-per-node,tres-per-task,tres-per-socket,SubmitTime,StartTime,TimeLimit,"
     "PriorityLong,WorkDir,Name";
 
-/// `*text` holds until the next call; on failure it says why. Each field of a job ends in `separator`.
-using Query = Answer(Topic topic, const char* job_id, const char* separator, const char** text);
+/// The text holds until the next call; on failure it says why. Each field of a job ends in a NUL.
+using Query = Answer(Topic topic, const char* job_id, const char** text, std::size_t* size);
 /// Its number changes with anything above.
 inline constexpr const char* query_symbol = "slurm_bridge_query_1";
 

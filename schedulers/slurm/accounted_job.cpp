@@ -62,7 +62,7 @@ Strings accounted_job_format() {
 
 std::vector<AccountedJob> parse_accounted_jobs(std::string_view text) {
   std::vector<AccountedJob> jobs;
-  for_each_row(text, split(accounted_fields, ',').size(), [&](auto f) {
+  for_each_row(text, field_separator(), split(accounted_fields, ',').size(), [&](auto f) {
     const AccountedRow row{f[0], f[1], f[2],  f[3],  f[4],  f[5],  f[6],  f[7],
                            f[8], f[9], f[10], f[11], f[12], f[13], f[14], f[15]};
     const auto [id, step] = split_once(row.id, '.');

@@ -12,9 +12,8 @@ const std::string& field_separator() {
   return separator;
 }
 
-void for_each_row(std::string_view text, std::size_t count,
+void for_each_row(std::string_view text, std::string_view separator, std::size_t count,
                   const std::function<void(std::span<const std::string_view>)>& take) {
-  const std::string& separator = field_separator();
   std::vector<std::string_view> fields;
   for (std::size_t end = 0; (end = text.find(separator)) != std::string_view::npos;
        text.remove_prefix(end + separator.size())) {

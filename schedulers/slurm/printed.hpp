@@ -11,7 +11,7 @@ namespace bridge::slurm {
 /// Ends each field of a row. It is new in each process, so no job's name can hold it and forge a row.
 const std::string& field_separator();
 /// Calls `take` for each whole row of `count` fields.
-void for_each_row(std::string_view text, std::size_t count,
+void for_each_row(std::string_view text, std::string_view separator, std::size_t count,
                   const std::function<void(std::span<const std::string_view>)>& take);
 /// Empty for "(null)", "N/A" and "None".
 std::string unless_absent(std::string_view field);

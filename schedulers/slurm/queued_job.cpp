@@ -56,30 +56,48 @@ std::vector<Gres> gpus_of(const std::vector<GresRequest>& requests, std::vector<
   return asked;
 }
 
-QueuedJob job_from_row(const JobRow& row) {
-  Tres tres = Tres::parse(row.tres);
-  QueuedJob job{.number = number_or_zero(row.number),
-                .tasks = row.tasks.empty() || row.tasks == "N/A" ? std::vector<int>()
-                                                                 : accounted_tasks(std::string(row.tasks)),
-                .name = std::string(row.name),
-                .user = std::string(row.user),
-                .account = unless_absent(row.account),
-                .qos = unless_absent(row.qos),
-                .partition = unless_absent(row.partition),
-                .state = std::string(row.state),
-                .reason = unless_absent(row.reason),
-                .node_list = row.state == "PENDING" ? "" : unless_absent(row.nodes),
-                .node_count = number_or_zero(row.node_count),
-                .cpus = number_or_zero(row.cpus),
-                .memory_bytes = tres.memory_bytes,
-                .requests = gres_requests(row),
-                .submitted_at = number_or_zero(row.submitted),
-                .started_at = number_or_zero(row.started),
-                .time_limit_seconds = limit_in_seconds(row.time_limit),
-                .priority = number_or_zero(row.priority),
-                .folder = unless_absent(row.folder)};
-  job.gpus = gpus_of(job.requests, std::move(tres.gpus));
-  return job;
+/// What a job asks for. A long queue has few different requests, so each is read once.
+struct Shape {
+  std::uint64_t memory_bytes = 0;
+  std::vector<GresRequest> requests;
+  std::vector<Gres> gpus;
+  std::optional<std::int64_t> time_limit_seconds;
+};
+using Shapes = std::map<std::pair<std::string_view, std::string_view>, Shape>;
+
+const Shape& shape_of(const JobRow& row, Shapes& shapes) {
+  const std::string_view amounts(row.node_count.begin(), row.per_socket.end());
+  const auto [known, is_new] = shapes.try_emplace({amounts, row.time_limit});
+  if (!is_new) return known->second;
+  const Tres tres = Tres::parse(row.tres);
+  const auto requests = gres_requests(row);
+  return known->second = {tres.memory_bytes, requests, gpus_of(requests, tres.gpus),
+                          limit_in_seconds(row.time_limit)};
+}
+
+QueuedJob job_from_row(const JobRow& row, Shapes& shapes) {
+  const Shape& shape = shape_of(row, shapes);
+  return {.number = number_or_zero(row.number),
+          .tasks = row.tasks.empty() || row.tasks == "N/A" ? std::vector<int>()
+                                                           : accounted_tasks(std::string(row.tasks)),
+          .name = std::string(row.name),
+          .user = std::string(row.user),
+          .account = unless_absent(row.account),
+          .qos = unless_absent(row.qos),
+          .partition = unless_absent(row.partition),
+          .state = std::string(row.state),
+          .reason = unless_absent(row.reason),
+          .node_list = row.state == "PENDING" ? "" : unless_absent(row.nodes),
+          .node_count = number_or_zero(row.node_count),
+          .cpus = number_or_zero(row.cpus),
+          .memory_bytes = shape.memory_bytes,
+          .requests = shape.requests,
+          .gpus = shape.gpus,
+          .submitted_at = number_or_zero(row.submitted),
+          .started_at = number_or_zero(row.started),
+          .time_limit_seconds = shape.time_limit_seconds,
+          .priority = number_or_zero(row.priority),
+          .folder = unless_absent(row.folder)};
 }
 
 /// The record of `job` among those of its array, less the name, which could pass for keys.
@@ -116,13 +134,16 @@ std::string job_format() {
   return "--Format=" + replace_all(libslurm::job_fields, ",", ending + ",") + ending;
 }
 
-std::vector<QueuedJob> parse_jobs(std::string_view text) {
+std::vector<QueuedJob> parse_jobs(std::string_view text, std::string_view separator) {
   std::vector<QueuedJob> jobs;
+  jobs.reserve(static_cast<std::size_t>(std::ranges::count(text, '\n')));
+  Shapes shapes;
   std::map<std::tuple<std::int64_t, std::string, std::string>, std::size_t> waiting;
-  for_each_row(text, split(libslurm::job_fields, ',').size(), [&](auto f) {
+  for_each_row(text, separator, split(libslurm::job_fields, ',').size(), [&](auto f) {
     QueuedJob job =
         job_from_row({f[0],  f[1],  f[2],  f[3],  f[4],  f[5],  f[6],  f[7],  f[8],  f[9],  f[10], f[11],
-                      f[12], f[13], f[14], f[15], f[16], f[17], f[18], f[19], f[20], f[21], f[22]});
+                      f[12], f[13], f[14], f[15], f[16], f[17], f[18], f[19], f[20], f[21], f[22]},
+                     shapes);
     const bool may_join = job.is_pending() && !job.tasks.empty();
     const std::size_t place =
         may_join ? waiting.try_emplace({job.number, job.reason, job.partition}, jobs.size()).first->second

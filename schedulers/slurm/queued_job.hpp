@@ -50,7 +50,7 @@ struct QueuedJob {
 /// squeue's option for the text that `parse_jobs` reads.
 std::string job_format();
 /// In the order of their ids, with an array's tasks that wait for the same reason as one.
-std::vector<QueuedJob> parse_jobs(std::string_view text);
+std::vector<QueuedJob> parse_jobs(std::string_view text, std::string_view separator);
 
 /// What only `scontrol show job` tells.
 struct JobDetails {

@@ -14,6 +14,10 @@ std::string squeue_row(const std::string& tres, const std::string& per_node, con
   return join(fields, slurm::field_separator()) + slurm::field_separator() + "\n";
 }
 
+std::vector<slurm::QueuedJob> parsed_jobs(const std::string& text) {
+  return slurm::parse_jobs(text, slurm::field_separator());
+}
+
 slurm::Node node_with(const std::string& keys) {
   return slurm::parse_nodes("NodeName=n CPUAlloc=0 CPUTot=8 RealMemory=1024 AllocMem=0 " + keys + "\n").at(0);
 }
@@ -22,15 +26,14 @@ slurm::Node node_with(const std::string& keys) {
 
 TEST_CASE("any name comes back as it is, in its own row") {
   check_property([](const std::string& name) {
-    const auto jobs =
-        slurm::parse_jobs("a banner\n" + squeue_row("", "", "", name) + squeue_row("", "", "", name));
+    const auto jobs = parsed_jobs("a banner\n" + squeue_row("", "", "", name) + squeue_row("", "", "", name));
     RC_ASSERT(jobs.size() == 2U && jobs[0].number == 7 && jobs[1].name == name);
   });
 }
 
 TEST_CASE("GPUs are counted in the spelling of each release") {
   const auto gpus = [](const std::string& tres, const std::string& per_node, const std::string& per_task) {
-    const auto job = slurm::parse_jobs(squeue_row(tres, per_node, per_task, "")).at(0);
+    const auto job = parsed_jobs(squeue_row(tres, per_node, per_task, "")).at(0);
     return std::pair(job.gpus.at(0).type, slurm::total_count(job.gpus));
   };
   using Gpus = std::pair<std::string, std::uint64_t>;
