@@ -85,21 +85,24 @@ pass_signal() {
 # run_login_shell MODE: runs this script again, as the account's profile sets it up, and returns its status.
 # A signal can make `wait` lose a status, so a keeper runs it in the foreground and reports through a pipe.
 run_login_shell() {
-  local keeper kind value
+  local keeper kind value end
   exec 6<> <(:)
   (
     trap : "${SB_signals[@]}"
     (
       trap - "${SB_signals[@]}"
-      echo "process $BASHPID" >&6
+      printf 'process %s whole\n' "$BASHPID" "$BASHPID" >&6
       PATH=$SB_path
       exec 6>&- 7<&- 5< <(printf %s "$SB_secret_code")
       exec "$BASH" -l "$0" "$SB_batch" "$1" "$SB_index"
     )
-    echo "status $?" >&6
+    printf 'status %s whole\n' "$?" "$?" >&6
   ) >/dev/null 2>&1 &
   keeper=$!
-  while read -r -t 1 -u 6 kind value || kill -0 "$keeper" 2>/dev/null || read -r -t 0.1 -u 6 kind value; do
+  while read -r -t 1 -u 6 kind value end || kill -0 "$keeper" 2>/dev/null || read -r -t 0.1 -u 6 kind value end ||
+    read -r -t 0 -u 6; do
+    # A timeout can cut a line in two, so each is sent twice.
+    [[ $end == whole ]] || continue
     [[ $kind != process ]] || SB_payload=$value
     [[ $kind != status ]] || return "$value"
   done
