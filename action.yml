@@ -73,6 +73,12 @@ inputs:
     description: A file for the run's record
   publish-to:
     description: A results server for the fetched files
+  via:
+    description: sftp, scp or rsync, for that server
+  gzip:
+    description: true to publish compressed files
+  latest:
+    description: Also publish under the name with this text replaced by latest
   allow-fork:
     description: true to run a pull request from a fork
   site:
@@ -158,6 +164,9 @@ runs:
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
         INPUT_RESULT: ${{ inputs.result }}
         INPUT_PUBLISH_TO: ${{ inputs.publish-to }}
+        INPUT_VIA: ${{ inputs.via }}
+        INPUT_GZIP: ${{ inputs.gzip }}
+        INPUT_LATEST: ${{ inputs.latest }}
         INPUT_ALLOW_FORK: ${{ inputs.allow-fork }}
         INPUT_SITE: ${{ inputs.site }}
         INPUT_CONFIG: ${{ inputs.config }}

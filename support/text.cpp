@@ -154,7 +154,8 @@ std::string normalize_text(std::string_view text) {
     return replace_all(utf16_to_utf8(text.substr(2), text[0] == '\xFE'), "\r\n", "\n");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return replace_all(text, "\r\n", "\n");
+  // A script with only CRs would be one long comment, and succeed.
+  return replace_all(text, contains(text, "\n") ? "\r\n" : "\r", "\n");
 }
 
 std::string printable(std::string_view text) {

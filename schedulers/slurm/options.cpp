@@ -60,7 +60,9 @@ Options read_from(const std::string& origin, const Read& read) {
   }
 }
 
-Options from_words(const Strings& words) {
+/// Options that were copied from a web page may be parted by no-break spaces.
+Options from_text(std::string_view text, Comments comments) {
+  const Strings words = shell_split(replace_all(text, "\u00a0-", " -"), comments);
   const ScannedWords scanned = scan_options(words, sbatch_lookup, Operands::anywhere);
   if (scanned.operands.empty()) return Options::from_scanned(scanned.options, "");
   if (contains_item({":", "hetjob", "packjob"}, to_lower(scanned.operands[0]))) {
@@ -72,7 +74,7 @@ Options from_words(const Strings& words) {
 }  // namespace
 
 Options Options::parse(std::string_view text, const std::string& origin) {
-  return read_from(origin, [&] { return from_words(shell_split(text)); });
+  return read_from(origin, [&] { return from_text(text, Comments::none); });
 }
 
 Options Options::from_scanned(const std::vector<ScannedOption>& options, const std::string& origin) {
@@ -99,7 +101,7 @@ Options Options::from_script(std::string_view script, const std::string& file_na
     if (!trim(line).empty() && !trim(line).starts_with('#')) break;
     if (!line.starts_with("#SBATCH")) continue;
     all.merge(read_from(fmt::format("{}:{}", file_name, number),
-                        [&] { return from_words(shell_split(line.substr(7), Comments::at_hash)); }));
+                        [&] { return from_text(line.substr(7), Comments::at_hash); }));
   }
   return all;
 }

@@ -3,6 +3,7 @@
 import random
 import shutil
 import string
+import tempfile
 
 from harness import Relay, Sandbox
 from harness.measure import LINKS, Setup, finish, in_turns, show, show_ratio
@@ -32,19 +33,14 @@ def measure(setup, link):
             "rsync": lambda: setup.rsync("./", "login:tree", **options),
         }
 
-    def settle():
-        setup.call("sync")
-
     def empty_cluster(_):
         setup.sandbox.reset()
-        settle()
 
     def fresh_clone(_):
         for folder in (clone, setup.runner.state):
             shutil.rmtree(folder, ignore_errors=True)
         setup.runner.git("clone", "--quiet", setup.runner.repo, clone)
         (clone / "d0/f0.txt").write_text(str(random.random()))
-        settle()
 
     times = in_turns(3, actions(), empty_cluster)
     show_ratio(f"First stage until queued, {link}", times["queued"], times["rsync"], 1.0)
@@ -75,7 +71,9 @@ def measure(setup, link):
     show_ratio("First stage of 10,000 files against 1,000", times["large"], times["small"], 10)
 
 
-with Sandbox() as sandbox:
+# In memory, because a disk that trims each freed block makes rsync's replacing of files many times slower.
+tempfile.tempdir = "/dev/shm"
+with Sandbox(parent=tempfile.tempdir) as sandbox:
     for link in LINKS:
         with Setup(sandbox, link) as setup:
             measure(setup, link)

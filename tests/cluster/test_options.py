@@ -121,8 +121,9 @@ def test_bad_input_is_refused_before_any_login(runner, arguments, message):
         b"\xef\xbb\xbf#!/bin/sh\n#SBATCH -J named\necho $SLURM_JOB_NAME $1",
         b"#SBATCH --job-name=named # why\necho $SLURM_JOB_NAME $1\n#SBATCH -J late\n",
         b"#!/usr/bin/python3\n#SBATCH -J named\nimport os, sys\nprint(os.environ['SLURM_JOB_NAME'], sys.argv[1])\n",
+        b"#!/bin/sh\r#SBATCH -J named\recho $SLURM_JOB_NAME $1\r",
     ],
-    ids=["crlf", "bom", "no-shebang", "python"],
+    ids=["crlf", "bom", "no-shebang", "python", "cr"],
 )
 def test_scripts_as_people_save_them(bridge, script):
     bridge.write("job", script, 0o644)

@@ -12,9 +12,9 @@ from harness.bridge import BINARY, Running, base_environment, wait_until, write_
 class Sandbox:
     """`nodes` is the text of a nodes file; `slurm_conf` and `sshd_config` are lists of lines."""
 
-    def __init__(self, nodes=None, accounting=False, slurm_conf=(), sshd_config=(), shell="bash"):
+    def __init__(self, nodes=None, accounting=False, slurm_conf=(), sshd_config=(), shell="bash", parent="/tmp"):
         # Not under pytest's own folder, which the sandbox's account cannot enter.
-        self.folder = Path(tempfile.mkdtemp(prefix="sandbox-", dir="/tmp"))
+        self.folder = Path(tempfile.mkdtemp(prefix="sandbox-", dir=parent))
         self.env = base_environment() | {"SLURM_BRIDGE_SANDBOX_DIR": str(self.folder)}
         # The lifetime ends a sandbox whose test run was killed.
         command = [BINARY, "sandbox", "up", "--json", "--lifetime=1h", f"--shell={shell}"]

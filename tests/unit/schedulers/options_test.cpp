@@ -43,6 +43,10 @@ TEST_CASE("gres in the spelling of each release") {
   }
 }
 
+TEST_CASE("a no-break space parts two options") {
+  CHECK(Options::parse("-A ci\u00a0--mem=1G", "a test").arguments() == Strings{"--account=ci", "--mem=1G"});
+}
+
 TEST_CASE("host lists") {
   CHECK(expand_hostlist("gpu[05-06,09],gpu05,r[1-2]n[1-2]") ==
         Strings{"gpu05", "gpu06", "gpu09", "r1n1", "r1n2", "r2n1", "r2n2"});
