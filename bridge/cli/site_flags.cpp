@@ -23,10 +23,11 @@ Site named_site(const std::string& name, const Config& config) {
 }  // namespace
 
 Flags credential_flags() {
-  return {{"ssh-config", "FILE", "Use this instead of ~/.ssh/config"},
-          {"identity", "FILE", "The private key; else SLURM_BRIDGE_SSH_KEY, the default keys and the agent"},
-          {"known-hosts", "FILE", "The host keys to trust; else SLURM_BRIDGE_KNOWN_HOSTS, ~/.ssh/known_hosts"},
-          {"transport", "libssh|openssh|local", "Default: libssh, or OpenSSH where the SSH config needs it"}};
+  return {
+      {"ssh-config", "FILE", "Use this instead of ~/.ssh/config"},
+      {"identity", "FILE", "The private key; else SLURM_BRIDGE_SSH_KEY, the default keys and the agent"},
+      {"known-hosts", "FILE", "The host keys to trust; else SLURM_BRIDGE_KNOWN_HOSTS, ~/.ssh/known_hosts"},
+      {"transport", "libssh|openssh|local", "Default: libssh, or OpenSSH where the SSH config needs it"}};
 }
 
 Flags site_flags() {
@@ -71,7 +72,8 @@ Site site_of(const Arguments& arguments, const Config& config, WithoutSite fallb
   if (!name && !config.default_site.empty()) name = config.default_site;
   if (!name && !host && config.sites.size() == 1) name = config.sites.begin()->first;
 
-  const bool offline_sandbox = fallback == WithoutSite::proceed && name == "sandbox" && !config.sites.contains(*name);
+  const bool offline_sandbox =
+      fallback == WithoutSite::proceed && name == "sandbox" && !config.sites.contains(*name);
   Site site = name && !offline_sandbox ? named_site(*name, config) : Site();
   if (host) site.endpoint.host = *host;
   apply_credential_variables(site.endpoint, "SLURM_BRIDGE_");

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2034,SC2030,SC2031
 
 # The status that tells the bridge, through Slurm, that not even an event could be written.
 SB_cannot_write=122
@@ -34,6 +34,7 @@ finish() {
   event exited "$1" "$now" "$(wc -c <"$SB_log")" "${2:-0}" "${3:-0}" || exit "$SB_cannot_write"
   # An array's last task removes its secrets; a job that may be requeued needs them again.
   if [[ -n $SB_has_secrets && -z $SB_signalled ]]; then
+    # shellcheck disable=SC2143
     [[ -n $SB_is_array && -n $(grep -L '^@ exited' "$SB_batch"/events.*) ]] || rm -f "$SB_secrets"
   fi
   exit "$1"
@@ -62,7 +63,7 @@ keep_watch() {
     : >>"$SB_log"
     ((tick % 5)) || event beat
     ! is_cancelled || end_job cancelled
-    ((SB_lease > 0)) && read -r counter <"$SB_run/lease" || continue
+    { ((SB_lease > 0)) && read -r counter <"$SB_run/lease"; } || continue
     [[ $counter == "$seen" ]] || seen=$counter renewed=$SECONDS
     ((SECONDS - renewed <= SB_lease)) || end_job lease_expired
   done

@@ -114,7 +114,7 @@ reap_leases() {
   local file id lease now='' renewed
   for file in "$root"/leases/*; do
     id=${file##*/}
-    [[ -e $file && $id != "${1-}" ]] && read -r lease <"$file" || continue
+    { [[ -e $file && $id != "${1-}" ]] && read -r lease <"$file"; } || continue
     now=${now:-$(server_time)}
     if [[ ! -e $root/runs/$id/lease ]]; then
       rm -f "$file"
@@ -141,7 +141,7 @@ join_group() {
   numbers=(*)
   for number in "${numbers[@]}"; do ((number < last)) || last=$number; done
   for number in "${numbers[@]}"; do
-    ((number < last)) && read -r id target < <(readlink "$number") || continue
+    { ((number < last)) && read -r id target < <(readlink "$number"); } || continue
     [[ ! -d $root/runs/$id || -e $root/runs/$id/record.json ]] || (in_run "$id" cancel_jobs "$target" superseded)
     rm -f "$number"
   done

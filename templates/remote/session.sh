@@ -45,6 +45,7 @@ neutralize_environment() {
 
 # Sets $root from a path with ~ and $VARIABLES, or $root_problem. Nothing else in it is expanded.
 resolve_root() {
+  # shellcheck disable=SC2016
   local rest=$1 path='' name variable='^([^$]*)\$(\{([A-Za-z_][A-Za-z0-9_]*)\}|([A-Za-z_][A-Za-z0-9_]*))(.*)$'
   [[ $rest != \~ && $rest != \~/* ]] || path=$HOME rest=${rest:1}
   while [[ $rest =~ $variable ]]; do

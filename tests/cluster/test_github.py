@@ -75,8 +75,8 @@ def test_a_cancelled_workflow_leaves_the_queue_empty(act, sandbox, name):
 
 
 def test_inputs_and_branch_names_stay_text(act, sandbox):
-    script = f"#SBATCH -J named\ncat >text <<'END'\n{HOSTILE}\nEND\ncat text >~/run; printf %s \"$GITHUB_HEAD_REF\" >~/branch\n"
-    script += "env >~/env; ./bench.sh"
+    script = f"#SBATCH -J named\ncat >text <<'END'\n{HOSTILE}\nEND\ncat text >~/run\n"
+    script += 'printf %s "$GITHUB_HEAD_REF" >~/branch; env >~/env; ./bench.sh'
     workflow = re.sub(
         r"run: \|\n.*?(?=      - env)",
         lambda _: f"run: {json.dumps(script)}\n",

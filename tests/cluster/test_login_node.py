@@ -47,8 +47,10 @@ def test_a_profile_that_changes_slurms_commands_has_no_effect(bridge, sandbox):
 
 def test_an_enclosing_job_leaks_nothing(bridge, sandbox):
     sandbox.write("slurm-bridge", BINARY.read_bytes(), 0o755)
-    inner = 'echo "$SLURM_JOB_ID ${SLURM_MEM_PER_NODE:-none} ${SLURM_CPU_BIND:-none} ${CUDA_VISIBLE_DEVICES:-none}"; srun true'
-    outer = 'echo $SLURM_JOB_ID; SLURM_CPU_BIND=mask_cpu:0xff ~/slurm-bridge submit -Q --transport local --mem-per-cpu=100 -- sh -c "$1"'
+    inner = 'echo "$SLURM_JOB_ID ${SLURM_MEM_PER_NODE:-none} ${SLURM_CPU_BIND:-none} ${CUDA_VISIBLE_DEVICES:-none}"'
+    inner += "; srun true"
+    outer = "echo $SLURM_JOB_ID; export SLURM_CPU_BIND=mask_cpu:0xff\n"
+    outer += '~/slurm-bridge submit -Q --transport local --mem-per-cpu=100 -- sh -c "$1"'
     outer_id, inner_id, *rest = bridge.run(
         "submit", "--mem=2G", "--gres=gpu:1", "--", "sh", "-c", outer, "-", inner
     ).stdout.split()

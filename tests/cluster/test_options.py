@@ -132,7 +132,7 @@ def test_scripts_as_people_save_them(bridge, script):
 
 @pytest.mark.sanitized
 def test_an_array_follows_every_task_and_exits_as_its_lowest_failure(bridge):
-    program = "echo task $SLURM_ARRAY_TASK_ID; touch out.$SLURM_ARRAY_TASK_ID; case $SLURM_ARRAY_TASK_ID in 3) exit 13;; 7) exit 17;; esac"
+    program = "n=$SLURM_ARRAY_TASK_ID; echo task $n; touch out.$n; case $n in 3) exit 13;; 7) exit 17;; esac"
     job = bridge.run("submit", "--json", "--array=0-9", "--fetch", "out.*", "--", "sh", "-c", program, expect=13)
     record = job.json()
     assert [task["exit_code"] for task in record["tasks"]] == [0, 0, 0, 13, 0, 0, 0, 17, 0, 0]

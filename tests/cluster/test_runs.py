@@ -8,7 +8,6 @@ import pytest
 from harness import Bridge, wait_until
 from harness.jobs import detach
 
-
 FAILS_LATER = "echo begun; until [ -e ~/go ]; do sleep 0.05; done; echo ended; echo 42 >out; exit 3"
 
 

@@ -151,7 +151,8 @@ def test_last_nights_result_is_not_tonights(bridge):
 
 @pytest.mark.sanitized
 def test_many_and_large_results_keep_their_paths_and_modes(bridge):
-    program = "mkdir -p a/b; for i in $(seq 450); do echo $i >a/b/$i.txt; done; seq 2000000 >big.txt; : >empty.txt; chmod +x empty.txt"
+    program = "mkdir -p a/b; for i in $(seq 450); do echo $i >a/b/$i.txt; done\n"
+    program += "seq 2000000 >big.txt; : >empty.txt; chmod +x empty.txt"
     bridge.run("submit", "--fetch", "**/*.txt", "--fetch-to", "to/here", "--", "sh", "-c", program)
     assert [bridge.read(f"to/here/a/b/{index}.txt") for index in range(1, 451)] == [
         f"{index}\n" for index in range(1, 451)

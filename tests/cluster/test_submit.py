@@ -25,7 +25,8 @@ def test_a_benchmark_pipelines_command_runs_over_one_login(make_sandbox, runner)
     runner.write(
         "bench.sh",
         "#!/bin/bash\necho begun\nuntil [[ -e ~/go ]]; do sleep 0.05; done\n"
-        'echo "{\\"on\\": \\"$SLURMD_NODENAME $SLURM_MEM_PER_NODE $CUDA_VISIBLE_DEVICES $SLURM_JOB_NAME\\"}" >"futhark-$1.json"\n',
+        'echo "{\\"on\\": \\"$SLURMD_NODENAME $SLURM_MEM_PER_NODE $CUDA_VISIBLE_DEVICES $SLURM_JOB_NAME\\"}"'
+        ' >"futhark-$1.json"\n',
     )
     logins = cluster.logins()
     job = runner.spawn(

@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
