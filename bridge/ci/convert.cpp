@@ -36,7 +36,7 @@ Conversion convert_allocation(const PlannedJob& planned, const std::vector<Alloc
   const Job& job = planned.job;
   const Label placement = planned.placement.value_or(Label());
   const bool is_split = allocations.size() > 1;
-  Conversion made{{.file = job.key + (is_split ? fmt::format("-part{}", index + 1) : "") + ".sh",
+  Conversion made{{.file = job.key + (is_split ? fmt::format(".part{}", index + 1) : "") + ".sh",
                    .job = planned.name,
                    .local = placement.local}};
   Strings& remarks = made.about.remarks;

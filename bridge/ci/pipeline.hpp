@@ -13,7 +13,7 @@ namespace bridge::ci {
 /// Something that stops a pipeline, or that its author should know.
 struct Finding {
   bool is_error = true;
-  /// Begins with file and line.
+  /// Begins with file and line, where it has a place.
   std::string message;
   std::string hint;
 

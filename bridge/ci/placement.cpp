@@ -30,7 +30,29 @@ const Label* find_label(const Config& config, const std::string& name) {
   return found == config.labels.end() ? nullptr : &found->second;
 }
 
+Strings unmapped_labels(const Job& job, const Config& config) {
+  Strings unmapped = *job.labels;
+  std::erase_if(unmapped, [&](const std::string& name) { return find_label(config, name) != nullptr; });
+  // Every self-hosted runner has these, so they say nothing beside another label.
+  const auto is_generic = [](const std::string& name) {
+    return contains_item({"self-hosted", "linux", "x64"}, to_lower(name));
+  };
+  if (unmapped.size() < job.labels->size() || !std::ranges::all_of(unmapped, is_generic))
+    std::erase_if(unmapped, is_generic);
+  return unmapped;
+}
+
 }  // namespace
+
+Findings check_labels(const Job& job, const Invocation& invocation) {
+  Findings findings;
+  for (const auto& name : invocation.fallback_options ? Strings() : unmapped_labels(job, invocation.config)) {
+    findings.push_back({true, job.where + ": nothing maps the label " + name,
+                        "add to slurm-bridge.toml:\n[labels." + dump_json(name) +
+                            "]\nslurm-options = \"\"   # such as \"-p gpu --gres=gpu:1\"; or: local = true"});
+  }
+  return findings;
+}
 
 std::vector<Allocation> split_into_allocations(const Job& job) {
   std::vector<Allocation> runs;
@@ -55,36 +77,17 @@ std::vector<Allocation> split_into_allocations(const Job& job) {
 
 Label place_job(const Job& job, const Invocation& invocation) {
   Label placement;
-  Strings unmapped;
+  if (!unmapped_labels(job, invocation.config).empty())
+    placement.options = invocation.fallback_options.value();
   Strings local;
   Strings on_cluster;
   for (const auto& name : *job.labels) {
     const Label* label = find_label(invocation.config, name);
-    if (label == nullptr) {
-      unmapped.push_back(name);
-      continue;
-    }
+    if (label == nullptr) continue;
     placement.options.merge(label->options);
     if (label->local) local.push_back(name);
     if (!label->local && !label->options.arguments().empty()) on_cluster.push_back(name);
   }
-  // Every self-hosted runner has these, so they say nothing beside a label that is mapped.
-  const auto is_generic = [](const std::string& name) {
-    return contains_item({"self-hosted", "linux", "x64"}, to_lower(name));
-  };
-  if (unmapped.size() < job.labels->size() || !std::ranges::all_of(unmapped, is_generic))
-    std::erase_if(unmapped, is_generic);
-  if (!unmapped.empty() && !invocation.fallback_options) {
-    std::string lines = "add to slurm-bridge.toml:";
-    for (const auto& name : unmapped)
-      lines += "\n[labels." + dump_json(name) +
-               "]\nslurm-options = \"\"   # such as \"-p gpu --gres=gpu:1\"; or: local = true";
-    throw Error(
-        job.where + ": nothing maps the label" + (unmapped.size() > 1 ? "s " : " ") + join(unmapped, ", "),
-        lines);
-  }
-  if (!unmapped.empty())
-    placement.options = slurm::Options(*invocation.fallback_options).merge(placement.options);
   placement.local = !local.empty();
   if (placement.local && !on_cluster.empty())
     throw Error(

@@ -45,7 +45,9 @@ public:
   void note(const Findings& findings, const Setting& setting) {
     if (invocation_.runs && !setting.skipped.empty()) return;
     for (const auto& finding : findings) {
-      if (seen_.insert(finding.message).second) preview.findings.push_back(finding);
+      // Lines to add are printed once, so that all of them can be pasted.
+      if (seen_.insert(contains(finding.hint, "\n") ? finding.hint : finding.message).second)
+        preview.findings.push_back(finding);
     }
   }
 
@@ -146,7 +148,9 @@ Findings check_job(const Job& job, const Invocation& invocation, std::optional<L
     findings.push_back(
         {false, "the secret " + name + " is not given, so it is empty", "pass it with --secret " + name});
   try {
-    if (job.labels) placement = place_job(job, invocation);
+    const Findings unmapped = job.labels ? check_labels(job, invocation) : Findings();
+    findings.insert(findings.end(), unmapped.begin(), unmapped.end());
+    if (job.labels && unmapped.empty()) placement = place_job(job, invocation);
     for (const auto& allocation : split_into_allocations(job)) {
       if (allocation.own && !job.own_allocations[*allocation.own].options.known()) continue;
       const auto options =

@@ -111,8 +111,8 @@ void add_checkout(const Checkout& checkout, const std::vector<Expr>& place, Step
 
 Findings check_checkout(const fs::path& root, const Checkout& checkout, const std::string& where) {
   if (!find_commit(root, "HEAD")) {
-    return {{false, where + ": " + root.string() +
-                        " is not a git repository with a commit, so the checkout has files only"}};
+    return {
+        {false, root.string() + " is not a git repository with a commit, so the checkout has files only"}};
   }
   if (!find_commit(root, checkout.commit)) {
     return {

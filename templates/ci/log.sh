@@ -53,7 +53,7 @@ sb_filter_log() {
   while IFS= read -r text; do
     text=$rest$text rest=''
     if read -r -t 0; then
-      piece=$(dd bs=32k count=1 status=none && echo .) rest=${piece%.}
+      piece=$(dd bs=64k count=1 status=none && echo .) rest=${piece%.}
       if [[ $rest == *$'\n'* ]]; then
         piece=${rest%$'\n'*} text+=$'\n'$piece rest=${rest:${#piece}+1}
       fi

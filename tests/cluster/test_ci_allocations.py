@@ -55,6 +55,7 @@ def test_steps_with_slurm_options_are_consecutive_allocations_in_one_workspace(b
     assert (run.jobs["a"]["reason"], run.jobs["a"]["outputs"]) == ("exit code 7", {"passed-over": "skipped"})
 
 
+@pytest.mark.sanitized
 def test_independent_jobs_queue_together_over_one_login_and_share_artifacts(bridge, sandbox):
     logins = sandbox.logins()
     run = run_pipeline(
@@ -177,6 +178,34 @@ def test_an_ssh_key_serves_the_job_and_stays_out_of_the_home(bridge, sandbox):
     )
     assert (sandbox.home / "by-scp").read_text() == (sandbox.home / "by-rsync").read_text() == "data\n"
     assert not (bridge.home / ".ssh").exists() and not (bridge.home / run.said("a")[0]).exists()
+
+
+def test_a_pipeline_outlasts_a_lost_link_a_failed_node_and_an_awkward_root(bridge, sandbox, relay, tmp_path):
+    name = write_pipeline(
+        bridge,
+        """
+        on: push
+        jobs:
+          a:
+            runs-on: gpu
+            steps:
+              - uses: actions/checkout@v4
+              - run: mkdir out && echo $SLURMD_NODENAME >out/node && head -c 99999 /dev/zero
+              - {uses: actions/upload-artifact@v4, with: {path: "out/*"}}
+              - run: echo "waiting on $SLURMD_NODENAME" && until [ -e ~/go ]; do sleep 0.05; done
+              - {uses: actions/download-artifact@v4, with: {name: artifact}}
+              - run: echo "> $(cat node) ${{ hashFiles('READ*') != '' }}"
+        """,
+        config="[sites.odd]\nhost = 'login'\nroot = \"~/it's [a] root\"",
+    )
+    running = bridge.spawn("ci", "run", "--json", name, "--site=odd", *relay.flags(sandbox, tmp_path))
+    running.wait_for("waiting on a100-1")
+    sandbox.fail_node("a100-1")
+    running.wait_for("waiting on a100-2")
+    relay.cut()
+    sandbox.write("go", "")
+    assert Outcome(running.wait()).said("a") == ["a100-2 true"]
+    assert bridge.read("ci-artifacts/artifact/node") == "a100-2\n"
 
 
 SLOW = """

@@ -1,5 +1,6 @@
 """What a Buildkite pipeline means."""
 
+import pytest
 from harness.pipelines import PIPELINE, Outcome, run_pipeline
 
 
@@ -21,6 +22,7 @@ def test_variables_are_filled_in_at_the_start_or_left_to_the_job(runner):
     assert run.said("a") == ["pipeline step pipeline-main default ma a project", "*** 19 a"]
 
 
+@pytest.mark.sanitized
 def test_waits_groups_and_dependencies_decide_what_runs_after_a_failure(runner):
     run = run_pipeline(
         runner,
@@ -63,7 +65,7 @@ def test_a_wait_may_continue_on_failure_and_artifacts_of_a_failed_step_are_kept(
             command: mkdir logs && echo broke >logs/a.txt && touch logs/b.xml logs/c.bin && exit 1
             artifact_paths: "logs/*.{txt,xml};none/*"
           - {label: Other, command: "echo other >a.txt && buildkite-agent artifact upload a.txt"}
-          - {wait: ~, continue_on_failure: true}
+          - wait: {continue_on_failure: true}
           - label: Report
             commands:
               - buildkite-agent artifact download '*.txt' got --step Test

@@ -50,7 +50,7 @@ def test_converted_scripts_pass_shellcheck_and_run_in_order_under_sbatch(example
     jobs = {name: slurm_job(sandbox, job_id) for job_id, name in map(str.split, queued.splitlines())}
     logs = [path.read_text() for path in (sandbox.home / "repo").glob("slurm-*.out")]
     assert {job["JobState"] for job in jobs.values()} == {"COMPLETED"}, logs
-    assert jobs["measure.2-part2.sh"]["NodeList"].startswith("titanrtx")
+    assert jobs["measure.2.part2.sh"]["NodeList"].startswith("titanrtx")
     assert (sandbox.home / "store0/summary.md").read_text().count("| a100-") == 2
 
 

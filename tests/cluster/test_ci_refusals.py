@@ -91,6 +91,14 @@ def test_check_lists_every_problem_and_only_warns_of_docker(runner):
     assert "ok, 1 job(s)" in runner.run("ci", "check", name, "--job=b").stdout
 
 
+def test_the_printed_lines_can_be_pasted_into_the_config(runner):
+    jobs = "".join(f"  {job}: {{runs-on: [shared, {job}.x], steps: [uses: x/y@v1]}}\n" for job in "ab")
+    name = write_pipeline(runner, WORKFLOW_START + jobs)
+    lines = [line for line in runner.run("ci", "check", name, expect=1).stderr.splitlines() if line.startswith("    ")]
+    runner.write("slurm-bridge.toml", runner.read("slurm-bridge.toml") + "\n".join(lines))
+    assert "ok, 3 job(s)" in runner.run("ci", "check", name).stdout
+
+
 def test_a_matrix_that_an_earlier_job_makes_too_large_fails_the_run(runner):
     run = run_pipeline(
         runner,

@@ -151,6 +151,7 @@ def test_max_parallel_and_fail_fast(runner, tmp_path, fail_fast, later):
     assert run.results == {"m (1)": "success", "m (2)": "failure", "m (3)": later}
 
 
+@pytest.mark.sanitized
 def test_nested_composite_actions_keep_their_own_steps_and_status(runner):
     write_yaml(
         runner,
@@ -204,6 +205,7 @@ def test_nested_composite_actions_keep_their_own_steps_and_status(runner):
     ]
 
 
+@pytest.mark.sanitized
 def test_a_reusable_workflow_gets_typed_inputs_and_only_the_secrets_that_it_is_passed(runner):
     write_yaml(
         runner,

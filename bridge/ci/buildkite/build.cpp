@@ -140,7 +140,7 @@ std::string Build::reason_to_skip(const Yaml& step) const {
   if (step["if"] && !located(step["if"].where(), [&] { return condition_holds(condition, declared_); }))
     return "its condition is false";
   const std::string& branch = variables.at("BUILDKITE_BRANCH");
-  if (!branch_matches(texts(step["branches"]), branch)) return "it is not for the branch " + branch;
+  if (!branch_matches(texts(step["branches"]), branch)) return "it is not for the branch '" + branch + "'";
   const std::string skip = text(step["skip"]);
   return skip == "false" ? "" : skip == "true" ? "it says skip" : skip;
 }

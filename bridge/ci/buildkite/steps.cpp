@@ -44,6 +44,16 @@ std::string kind_of(const Yaml& step) {
   return kind;
 }
 
+/// A step may be a bare word, and its keys may all stand below its kind.
+Yaml settings_of(const Yaml& entry) {
+  if (!entry.is_map()) return Yaml::parse("{}", "");
+  const bool is_nested =
+      entry.entries().size() == 1 && entry.entries()[0].second.is_map() &&
+      contains_item({"command", "commands", "script", "wait", "waiter", "block", "input", "trigger"},
+                    entry.entries()[0].first);
+  return is_nested ? entry.entries()[0].second : entry;
+}
+
 class StepsReader {
 public:
   explicit StepsReader(std::shared_ptr<const Build> build) : build_(std::move(build)) {}
@@ -54,7 +64,7 @@ public:
     std::string barrier;
     for (const auto& entry : steps.list()) {
       const std::string kind = kind_of(entry);
-      const Yaml step = entry.is_map() ? entry : Yaml::parse("{}", "");
+      const Yaml step = settings_of(entry);
       check_keys(step, kind);
       std::string skip = build_->reason_to_skip(step);
       if (skip.empty()) skip = group_skip;
