@@ -136,6 +136,7 @@ const Fitting::Need* Fitting::unmet(const std::vector<std::size_t>& members, std
                                     std::uint64_t Amount::* amount) const {
   for (const auto& need : needs_) {
     std::vector<std::uint64_t> amounts;
+    amounts.reserve(members.size());
     for (const std::size_t index : members) amounts.push_back(need.amounts[index].*amount);
     std::ranges::sort(amounts, std::greater());
     amounts.resize(count);

@@ -49,6 +49,7 @@ template <typename Key>
 void order_by(std::vector<QueuedJob>& jobs, const Key& key) {
   if (std::ranges::is_sorted(jobs, {}, key)) return;
   std::vector<std::pair<std::int64_t, QueuedJob*>> order;
+  order.reserve(jobs.size());
   for (auto& job : jobs) order.emplace_back(key(job), &job);
   std::ranges::sort(order);
   std::vector<QueuedJob> ordered;

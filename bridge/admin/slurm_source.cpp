@@ -73,9 +73,11 @@ const Snapshot& SlurmSource::load(const std::vector<Topic>& topics, const std::s
 void SlurmSource::ask_commands(const std::vector<Topic>& topics, const std::string& job_id) {
   RemoteShell& shell = cluster_.shell();
   std::vector<RemoteShell::Ticket> tickets;
+  tickets.reserve(topics.size());
   for (const Topic topic : topics) tickets.push_back(shell.queue(command_for(topic, job_id)));
   const auto clock = shell.send({"printf", "%(%s)T", "-1"});
   std::vector<Reply> replies;
+  replies.reserve(topics.size());
   for (const auto ticket : tickets) replies.push_back(shell.await(ticket));
   snapshot_.now = slurm::number_or_zero(shell.await(clock).out);
   for (std::size_t i = 0; i < topics.size(); ++i) {

@@ -22,6 +22,7 @@ std::string heaviest(std::vector<TextTable::Column> columns, const Map& entries,
   constexpr std::size_t most_rows = 20;
   if (entries.empty()) return {};
   std::vector<const typename Map::value_type*> rows;
+  rows.reserve(entries.size());
   for (const auto& entry : entries) rows.push_back(&entry);
   std::ranges::stable_sort(rows, std::greater(), [&](const auto* entry) { return weigh(entry->second); });
   TextTable table(std::move(columns));

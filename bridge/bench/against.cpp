@@ -52,6 +52,7 @@ std::vector<results::Run> take_rounds(const CellResult& cell, std::string_view s
     index.add(std::move(entry));
   }
   std::vector<results::Run> runs;
+  runs.reserve(rounds.size());
   for (const auto& [round, stored] : rounds) runs.push_back(results::read_run(stored));
   if (runs.empty()) throw Error("none of its files holds benchmark results");
   return runs;

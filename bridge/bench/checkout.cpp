@@ -67,10 +67,10 @@ std::string Checkout::resolve(const std::string& reference) const {
 }
 
 std::shared_ptr<const Stage> Checkout::stage(const Strings& include,
-                                             const std::vector<fs::path>& outputs) const {
+                                             const std::vector<fs::path>& left_out) const {
   Stage::Selection selection{include, {std::string("**/") + default_output_folder}};
-  for (const auto& output : outputs) {
-    const std::string inside = fs::relative(output, top);
+  for (const auto& path : left_out) {
+    const std::string inside = path.empty() ? fs::path(".") : fs::relative(path, top);
     if (stays_inside(inside) && inside != ".") selection.exclude.push_back(glob_for_path(inside));
   }
   return Stage::of_work_tree(top, selection);

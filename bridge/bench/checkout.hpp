@@ -21,8 +21,8 @@ struct Checkout {
   bool has_uncommitted_changes() const;
   /// The id of the commit that a branch, tag or hash names.
   std::string resolve(const std::string& reference) const;
-  /// The work tree, less `outputs` and any folder called bench-results.
-  std::shared_ptr<const Stage> stage(const Strings& include, const std::vector<fs::path>& outputs) const;
+  /// The work tree, less `left_out` and any folder called bench-results.
+  std::shared_ptr<const Stage> stage(const Strings& include, const std::vector<fs::path>& left_out) const;
   /// Writes the files of another commit, with those of its submodules, into an empty folder.
   void export_commit(const std::string& commit, const fs::path& target) const;
 };

@@ -122,10 +122,12 @@ private:
   }
 
   std::shared_ptr<const Stage> stage_work_tree() const {
-    std::vector<fs::path> outputs{request_.out};
+    // CI scripts often write a key into the checkout.
+    std::vector<fs::path> left_out{request_.out, cluster_.site().endpoint.identity};
+    if (suite_.publish) left_out.push_back(suite_.publish->options.credentials.identity);
     if (suite_.publish && suite_.publish->options.to.host.empty())
-      outputs.emplace_back(suite_.publish->options.to.folder);
-    return request_.checkout.stage(suite_.include, outputs);
+      left_out.emplace_back(suite_.publish->options.to.folder);
+    return request_.checkout.stage(suite_.include, left_out);
   }
 
   void measure(const Ticket& ticket, const std::vector<Cell>& cells) {

@@ -49,6 +49,7 @@ std::map<std::string, Rank> rank_commits(const std::map<std::string, Commit>& co
     return found != commits.end() && found->first.starts_with(prefix) ? &found->second : nullptr;
   };
   std::vector<const Commit*> stack;
+  stack.reserve(commits.size());
   for (const auto& [id, commit] : commits) stack.push_back(&commit);
   while (!stack.empty()) {
     const Commit* commit = stack.back();

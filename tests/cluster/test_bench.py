@@ -170,10 +170,11 @@ def test_a_damaged_file_of_the_history_is_named_and_holds_up_no_publishing(bridg
     assert (bridge.folder / f"www/r-{newer}.json").exists()
 
 
-def test_a_commit_measured_again_keeps_both_results_and_none_is_staged(bridge):
-    project(bridge, SINGLE.replace('"./measure', '"test ! -e kept && ./measure'))
+def test_a_commit_measured_again_keeps_both_results_and_neither_they_nor_the_key_are_staged(bridge, sandbox):
+    project(bridge, SINGLE.replace('"./measure', '"test ! -e kept -a ! -e key && ./measure'))
     bench(bridge, "--out=kept")
-    rows = bench(bridge, "--out=kept", "--json").json()["benchmarks"]
+    key = bridge.write("key", sandbox.identity.read_text(), mode=0o600)
+    rows = bench(bridge, "--out=kept", "--identity", key, "--json").json()["benchmarks"]
     assert [(row["base"], row["new"]) for row in rows] == [(100.45, 100.45)]
     assert len(list(bridge.repo.glob("kept/**/r-*.json"))) == 2
 

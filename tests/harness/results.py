@@ -77,14 +77,21 @@ SCENARIOS = [
 ]
 
 
+def regressions(*arguments):
+    done = subprocess.run([BINARY, "compare", "--json", *arguments], capture_output=True, check=False)
+    return {row["name"] for row in json.loads(done.stdout)["benchmarks"] if row["verdict"] == "regressed"}
+
+
 def alarms(base, new, flags, as_history=False):
-    """What `compare` calls regressed. `as_history` judges the last night against all before it, as `bench` does."""
+    """What `compare` calls regressed. `as_history` judges each new night against all before it, as `bench` does."""
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch)] if as_history else [Path(scratch, "base"), Path(scratch, "new")]
+        raised = set()
         for number, run in enumerate(base + new):
             write_file(folders[0 if number < len(base) else -1] / f"night-{number}.json", result_text(run))
-        done = subprocess.run([BINARY, "compare", "--json", *flags, *folders], capture_output=True, check=False)
-    return {row["name"] for row in json.loads(done.stdout)["benchmarks"] if row["verdict"] == "regressed"}
+            if run is new[-1] or (as_history and number >= len(base)):
+                raised |= regressions(*flags, *folders)
+        return raised
 
 
 def plain_alarms(base, new):
