@@ -35,8 +35,8 @@ void Tracker::read_events(Slot& slot, std::string_view bytes) {
 
 Strings Tracker::choose_files(const std::vector<Slot*>& slots) {
   Strings paths;
-  const auto watch = [&](const std::string& path, Cursor& cursor, decltype(Watched::read) read) {
-    if (round_->files.try_emplace(path, &cursor, std::move(read)).second) paths.push_back(path);
+  const auto watch = [&](const std::string& path, Cursor& cursor, const decltype(Watched::read)& read) {
+    if (round_->files.emplace(path, Watched{&cursor, read}).second) paths.push_back(path);
   };
   watch("cancelled", state_.cancelled, [this](std::string_view bytes, Observer&) {
     for (const auto& line : state_.cancelled.take_lines(bytes))

@@ -17,9 +17,9 @@ namespace bridge {
 
 /// Checks a property with a fixed seed, which RC_PARAMS overrides.
 template <typename Property>
-void check_property(Property&& property) {
+void check_property(const Property& property) {
   ::setenv("RC_PARAMS", "seed=1 max_success=200", 0);
-  CHECK(rc::check(std::forward<Property>(property)));
+  CHECK(rc::check(property));
 }
 
 /// The message and hint of the error that `action` throws; empty if it throws none.
