@@ -165,7 +165,7 @@ std::shared_ptr<const Stage> Sources::make_stage(const Checkout& checkout) {
     entries.insert(entries.end(), made->entries().begin(), made->entries().end());
   }
   for (auto& entry : entries) entry.path = "sources/" + slug(checkout.key()) + "/" + entry.path;
-  std::ranges::stable_sort(entries, {}, &StageEntry::path);
+  std::ranges::sort(entries, {}, &StageEntry::path);
   entries.erase(std::ranges::unique(entries, {}, &StageEntry::path).begin(), entries.end());
   return std::make_shared<Stage>(std::move(entries), "ci " + checkout.key());
 }

@@ -211,7 +211,11 @@ Yaml Yaml::operator[](std::string_view key) const {
   for (const auto& [name, value] : entries()) {
     if (name == key) return value;
   }
-  return {{}, file_, line_};
+  // Its node outlives it, so that a loop may run over the entries of a missing key.
+  static const auto nothing = std::make_shared<const Node>();
+  Yaml missing = *this;
+  missing.node_ = nothing;
+  return missing;
 }
 
 void Yaml::allow_keys(std::string_view known) const {

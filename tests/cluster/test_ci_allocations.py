@@ -253,6 +253,24 @@ def test_a_run_waits_for_its_group_and_a_later_one_takes_its_place(bridge):
     third.wait()
 
 
+def test_a_jobs_own_group_cancels_that_job_alone(bridge):
+    write_pipeline(
+        bridge,
+        """
+        on: push
+        jobs:
+          grouped:
+            runs-on: cpu
+            concurrency: {group: device, cancel-in-progress: true}
+            steps: [run: "echo $GITHUB_JOB is up && sleep ${{ vars.SLEEP }}"]
+          report: {needs: grouped, if: always(), runs-on: here, steps: [run: "echo '> ${{ needs.grouped.result }}'"]}
+        """,
+    )
+    first = start_slow(bridge).wait_for("grouped is up")
+    assert Outcome(start_slow(bridge, 0).wait()).said("report") == ["success"]
+    assert Outcome(first.wait(143)).said("report") == ["cancelled"]
+
+
 def test_fail_fast_frees_the_gpu_and_a_refused_job_is_the_clusters_fault(bridge, sandbox):
     run = run_pipeline(
         bridge,

@@ -123,7 +123,7 @@ struct Reducer {
     const auto& items = call.items();
     if (call.is_call(".*")) return select(items[0], std::nullopt);
     if (call.is_call("[]")) {
-      const auto member = select(items[0], items[1]);
+      auto member = select(items[0], items[1]);
       if (slots == nullptr || !items[0].is(Kind::slots)) return member;
       return member ? (*this)(*member) : Expr();
     }

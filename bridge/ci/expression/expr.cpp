@@ -40,7 +40,11 @@ std::string call_source(const Expr& call) {
 
 }  // namespace
 
-Expr::Expr() : Expr(Node{}) {}
+Expr::Expr() {
+  // Its node outlives it, so that a loop may run over the items of a missing member.
+  static const auto null = std::make_shared<const Node>();
+  node_ = null;
+}
 
 Expr::Expr(Node node) {
   node.known = node.kind <= Kind::object && std::ranges::all_of(node.items, &Expr::known);

@@ -231,7 +231,7 @@ Expr parse_template(std::string_view text, const Strings& names) {
 }
 
 Expr parse_condition(std::string_view text, const Strings& names) {
-  const Expr success = Expr::call("success", {});
+  Expr success = Expr::call("success", {});
   if (trim(text).empty()) return success;
   const Expr expr = contains(text, "${{") ? parse_template(trim(text), names) : parse_expression(text, names);
   return calls_status_function(expr) ? expr : Expr::call("&&", {success, expr});
