@@ -10,6 +10,9 @@ from harness import BINARY, REPOSITORY, Running
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "ARCHITECTURE.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
+RESULTS_SERVER = "results@www.example.org:/var/www/results"
+
+
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.M | re.S)
 
@@ -21,16 +24,29 @@ def pages_with(language):
 
 
 @pages_with("sh")
-def test_the_examples_run(bridge, page):
+def test_the_examples_run(bridge, sandbox, make_sandbox, page):
     """In order, in a checkout of examples/ with examples/gpu on top. What needs another machine is marked `bash`."""
     shutil.copytree(REPOSITORY / "examples", bridge.repo / "examples")
     shutil.copytree(REPOSITORY / "examples/gpu", bridge.repo, dirs_exist_ok=True)
-    for block in blocks(page, "toml") + blocks(page, "yaml"):
-        if named := re.match(r"# (\S+\.(toml|yml))\n", block):
-            bridge.write(named[1], block)
+    bridge.env |= {
+        "SLURM_BRIDGE_RESULTS_SSH_KEY": sandbox.identity.read_text(),
+        "SLURM_BRIDGE_RESULTS_KNOWN_HOSTS": sandbox.known_hosts.read_text(),
+    }
+
+    def on_loopback(text):
+        text = text.replace(RESULTS_SERVER, f"ssh://ci@127.0.0.1:{sandbox.port}{sandbox.home}/results")
+        assert "@" not in text.replace("ci@127.0.0.1", ""), "an example that runs may name no other host"
+        return text
+
+    for block in blocks(page, "toml"):
+        if named := re.match(r"# (\S+\.toml)\n", block):
+            bridge.write(named[1], on_loopback(block))
+    script = on_loopback("".join(blocks(page, "sh")))
+    if "sandbox down" in script:
+        bridge.use(make_sandbox())
     bridge.commit()
     variables = bridge.env | {"PATH": f"{BINARY.parent}:{bridge.env['PATH']}"}
-    Running(["bash", "-exo", "pipefail", "-c", "".join(blocks(page, "sh"))], bridge.repo, variables).wait(timeout=180)
+    Running(["bash", "-exo", "pipefail", "-c", script], bridge.repo, variables).wait(timeout=180)
 
 
 def test_the_config_examples_load(runner):

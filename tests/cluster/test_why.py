@@ -91,11 +91,9 @@ def ended():
         await_state(cluster, "RUNNING", ids["node_failure"])
         cluster.fail_node("npu-1")
         cluster.ssh(f"scancel {ids['cancelled']}")
-        wait_until(
-            lambda: (
-                len(cluster.slurm("sacct", "-anX", "-S", "now-600", "-E", "now", "-s", "CD,F,NF,OOM").splitlines()) == 4
-            )
-        )
+        # A job's nodes can reach accounting seconds after its end.
+        finished = ["sacct", "-anX", "-S", "now-600", "-E", "now", "-s", "CD,F,NF,OOM", "-o", "nodelist"]
+        wait_until(lambda: cluster.slurm(*finished).count("-1") == 4)
         cluster.ids = ids
         yield cluster
 
