@@ -9,7 +9,7 @@ import time
 from harness import BINARY, Sandbox
 from harness.bridge import REPOSITORY
 
-JOBS, RUNS = 10_000, 11
+JOBS, RUNS = 10_000, 21
 header = (REPOSITORY / "schedulers/libslurm/module.hpp").read_text()
 FIELDS = "".join(re.findall('"([^"]*)"', header.split("job_fields =")[1].split(";")[0])).replace(",", ":|,") + ":"
 
@@ -34,12 +34,12 @@ with Sandbox(slurm_conf=["MaxJobCount=20000"]) as sandbox:
             times[name].append(time.monotonic() - started)
             assert printed.count(b"\n") > JOBS, name
 
-median = {name: statistics.median(values) for name, values in times.items()}
-for name, seconds in median.items():
-    print(f"{name}: {seconds * 1000:.0f} ms")
-local, remote = (
-    median["queue, libslurm"] / median["squeue"],
-    median["queue, over SSH"] / median["ssh squeue, the same fields"],
-)
-print(f"libslurm against squeue: {local:.2f} (target 1); over SSH against ssh squeue: {remote:.2f} (target 1.5)")
+    median = {name: statistics.median(values) for name, values in times.items()}
+    for name, seconds in median.items():
+        print(f"{name}: {seconds * 1000:.0f} ms")
+    local, remote = (
+        median["queue, libslurm"] / median["squeue"],
+        median["queue, over SSH"] / median["ssh squeue, the same fields"],
+    )
+    print(f"libslurm against squeue: {local:.2f} (target 1); over SSH against ssh squeue: {remote:.2f} (target 1.5)")
 sys.exit(local > 1 or remote > 1.5)

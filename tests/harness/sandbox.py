@@ -36,7 +36,7 @@ class Sandbox:
         self.env["SLURM_CONF"] = str(self.slurm_conf)
 
     def down(self):
-        Running([BINARY, "sandbox", "down"], "/", self.env).wait()
+        Running([BINARY, "sandbox", "down"], "/", self.env).wait(timeout=600)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def __enter__(self):
