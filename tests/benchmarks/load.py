@@ -34,7 +34,7 @@ def controller_calls(setup):
         8,
     )
     calls = calls_during(
-        setup.sandbox, lambda: setup.bridge("bench", *setup.suite(100, "sleep 60 # {{cell}}", "--mem=100M"))
+        setup.sandbox, lambda: setup.bridge("bench", *setup.suite(100, "sleep 60", "--mem=100M"))
     )
     show(
         "Controller calls for 100 such jobs, beyond submissions",
@@ -48,7 +48,7 @@ def logins(setup):
     commands = [["submit", "--run-id=r", "--fetch=out", "--", "touch", "out"]]
     commands += [[name, "r"] for name in ("status", "logs", "wait", "fetch", "cancel")]
     commands += [[name] for name in ("queue", "nodes", "bad-nodes", "gc")] + [
-        ["bench", *setup.suite(5, "true {{cell}}")]
+        ["bench", *setup.suite(5, "true")]
     ]
     counts = []
     for command in commands:
@@ -59,7 +59,7 @@ def logins(setup):
 
 
 def time_to_queue(setup, cells):
-    suite = setup.suite(cells, "true {{cell}}", "--hold")
+    suite = setup.suite(cells, "true", "--hold")
     start = time.monotonic()
     bench = setup.runner.spawn("bench", *setup.site, *suite)
     wait_until(

@@ -46,7 +46,7 @@ def result_of(setup, megabytes):
 
 
 def jobs_of(setup, count):
-    return cost(setup, "bench", *setup.suite(count, "true {{cell}}", "--mem=100M"))
+    return cost(setup, "bench", *setup.suite(count, "true", "--mem=100M"))
 
 
 def files_of(setup, count):

@@ -68,9 +68,8 @@ class Setup:
 
     def suite(self, cells, command, options=""):
         """Writes a suite with this many cells, and gives the arguments of `bench` for it."""
-        text = (
-            f'name = "s"\ncommand = "{command}"\nslurm-options = "{options}"\n[matrix]\ncell = {list(range(cells))}\n'
-        )
+        text = f'command = "{command}; echo {{{{cell}}}} >out"\nresults = ["out"]\nslurm-options = "{options}"\n'
+        text += f"[matrix]\ncell = {list(range(cells))}\n"
         return [self.runner.write("suite.toml", text), "--out", tempfile.mkdtemp(dir=self.folder)]
 
 
