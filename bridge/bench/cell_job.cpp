@@ -76,9 +76,11 @@ CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& comm
   }
   const TomlValue& root = *suite.document;
   if (trim(plan.command).empty())
-    throw root.error(plan.job.name + " has no command", "add command = \"...\" above the first table");
+    throw root.error("the cell " + plan.job.name + " has no command",
+                     "add command = \"...\" above the first table");
   if (plan.results.empty())
-    throw root.error(plan.job.name + " names no results", "add results = [\"*.json\"] above the first table");
+    throw root.error("the cell " + plan.job.name + " names no results",
+                     "add results = [\"*.json\"] above the first table");
   if (plan.job.options.get("array"))
     throw root.error("a cell cannot be an --array", "add a key to [matrix] instead");
   for (const auto& glob : plan.results) {

@@ -24,6 +24,8 @@ public:
     handle_.reset(opened);
     check(status);
     sqlite3_busy_timeout(opened, 5000);
+    // Making and removing the journal for each write costs more than the write.
+    run("PRAGMA journal_mode = PERSIST");
     const auto version = parse_integer(run("PRAGMA user_version").at(0).at(0)).value_or(0);
     if (version > history_format_version) {
       throw Error(fmt::format("{} has format version {}, and this release reads up to {}",

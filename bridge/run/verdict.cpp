@@ -104,10 +104,10 @@ std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string
     }
     return own_outcome(events);
   }
-  if (state == "FAILED" && slurm_code == exit_cannot_write)
-    return storage_outcome("the disk or quota is full");
   // Events may reach the login node after Slurm's word does.
   if (!evidence.waited_out) return std::nullopt;
+  if (state == "FAILED" && slurm_code == exit_cannot_write)
+    return storage_outcome("the disk or quota is full");
   if (state == "FAILED" && events.starts > 0)
     return exit_outcome(slurm_code.value_or(0) != 0 ? *slurm_code : 1);
   if (state == "FAILED") {

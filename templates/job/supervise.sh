@@ -73,7 +73,8 @@ keep_watch() {
 pass_signal() {
   if [[ $1 == TERM ]]; then
     nap 0.1
-    if ! kill -0 "$SB_watch" 2>/dev/null; then
+    # Within a trap, a child that has died may not have been reaped yet.
+    if ! kill -0 "$SB_watch" 2>/dev/null || [[ $(<"/proc/$SB_watch/stat") == *') Z '* ]]; then
       SB_signalled=1
       event signalled
       return

@@ -33,9 +33,7 @@ def controller_calls(setup):
         sum(calls.values()),
         8,
     )
-    calls = calls_during(
-        setup.sandbox, lambda: setup.bridge("bench", *setup.suite(100, "sleep 60", "--mem=100M"))
-    )
+    calls = calls_during(setup.sandbox, lambda: setup.bridge("bench", *setup.suite(100, "sleep 60", "--mem=100M")))
     show(
         "Controller calls for 100 such jobs, beyond submissions",
         f"{calls}: ",
@@ -47,9 +45,7 @@ def controller_calls(setup):
 def logins(setup):
     commands = [["submit", "--run-id=r", "--fetch=out", "--", "touch", "out"]]
     commands += [[name, "r"] for name in ("status", "logs", "wait", "fetch", "cancel")]
-    commands += [[name] for name in ("queue", "nodes", "bad-nodes", "gc")] + [
-        ["bench", *setup.suite(5, "true")]
-    ]
+    commands += [[name] for name in ("queue", "nodes", "bad-nodes", "gc")] + [["bench", *setup.suite(5, "true")]]
     counts = []
     for command in commands:
         before = setup.sandbox.logins()

@@ -49,6 +49,8 @@ TEST_CASE("a verdict waits for the second witness, within bounds") {
   CHECK(verdict_on(seen(launched + exited_0, "COMPLETING")) == "open");
   CHECK(verdict_on(waited_out(seen(launched + exited_0, "COMPLETING"))) == "succeeded 0");
   CHECK(verdict_on(seen(launched, "COMPLETED")) == "open");
+  CHECK(verdict_on(seen(launched, "FAILED", 122)) == "open");
+  CHECK(verdict_on(waited_out(seen(launched, "FAILED", 122))) == "cluster_fault 125");
   CHECK(verdict_on(waited_out(seen(launched, "COMPLETED"))) == "lost 125");
   CHECK(verdict_on(waited_out(seen(launched + exited_0, "PENDING"))) == "open");
   CHECK(verdict_on(waited_out(seen(launched, "A_NEW_STATE"))) == "open");
