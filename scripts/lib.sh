@@ -33,7 +33,7 @@ is_installed() {
 first_offered() {
   local package
   for package; do
-    if apt-cache policy "$package" | grep -q 'Candidate: [^(]'; then break; fi
+    [[ $(LC_ALL=C apt-cache policy "$package") != *'Candidate: '[0-9]* ]] || break
   done
   echo "$package"
 }
