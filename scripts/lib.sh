@@ -5,7 +5,7 @@ project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/slurm-bridge-build
 export PATH=$PATH:$tools/tools/bin:/usr/sbin:/sbin
 # Lets a build in another folder reuse this one's objects.
-export CCACHE_BASEDIR=$project CCACHE_NOHASHDIR=1
+export CCACHE_BASEDIR=$project CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=locale
 
 say() {
   printf '==> %s\n' "$*" >&2
