@@ -1,6 +1,7 @@
 """Peak memory and time, at one and at ten times the work."""
 
 import contextlib
+import os
 import re
 import subprocess
 import time
@@ -11,8 +12,11 @@ from harness.measure import Setup, finish, show
 
 
 def cost(setup, command, *arguments):
-    """Peak megabytes and seconds. The kernel's own figure at exit would count the interpreter that forked it."""
-    start, peak = time.monotonic(), 0
+    """Peak megabytes, seconds, and the bridge's own processor seconds.
+
+    The kernel's figure for memory at exit would count the interpreter that forked it.
+    """
+    start, peak, used = time.monotonic(), 0, sum(os.times()[2:4])
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(
         [BINARY, command, *setup.site, *arguments], cwd=setup.runner.repo, env=setup.runner.env, **silent
@@ -22,9 +26,9 @@ def cost(setup, command, *arguments):
             peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
         time.sleep(0.005)
     assert process.returncode == 0, arguments
-    elapsed = time.monotonic() - start
+    elapsed, used = time.monotonic() - start, sum(os.times()[2:4]) - used
     setup.sandbox.reset()
-    return peak * 1024 / 1e6, elapsed
+    return peak * 1024 / 1e6, elapsed, used
 
 
 def log_of(setup, megabytes):
@@ -66,8 +70,9 @@ WORK = [
 
 with Sandbox() as sandbox, Setup(sandbox) as setup:
     for unit, run, amount, limit in WORK:
-        (small_peak, small_time), (peak, elapsed) = run(setup, amount // 10), run(setup, amount)
+        (small_peak, small_time, small_used), (peak, elapsed, used) = run(setup, amount // 10), run(setup, amount)
         show(f"Peak MB with {amount} {unit}", "", peak, limit)
         show("  its memory against a tenth's", f"{small_peak:.0f} MB: ", peak / small_peak, 10)
         show("  its time against a tenth's", f"{elapsed:.1f} s against {small_time:.1f} s: ", elapsed / small_time, 10)
+        show("  its processor time against a tenth's", f"{used:.1f} s against {small_used:.1f} s: ", used / small_used)
 finish()
