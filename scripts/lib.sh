@@ -2,8 +2,10 @@
 # What the scripts in this folder share.
 
 project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-tools=${XDG_CACHE_HOME:-$HOME/.cache}/slurm-bridge-build
-export PATH=$PATH:$tools/tools/bin:/usr/sbin:/sbin
+# Root's sandboxes run as another user, who needs these tools and cannot enter root's home.
+if ((EUID == 0)); then cache=/var/cache; else cache=${XDG_CACHE_HOME:-$HOME/.cache}; fi
+export BRIDGE_TOOLS=$cache/slurm-bridge-build
+export PATH=$PATH:$BRIDGE_TOOLS/tools/bin:/usr/sbin:/sbin
 # Lets a build in another folder reuse this one's objects.
 export CCACHE_BASEDIR=$project CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=locale
 
@@ -66,9 +68,9 @@ install_packages() (
   done
 )
 
-# install_from_conda LIST: makes the environment $tools/LIST from conda-forge, unless it is up to date.
+# install_from_conda LIST: makes the environment $BRIDGE_TOOLS/LIST from conda-forge, unless it is up to date.
 install_from_conda() {
-  local prefix=$tools/$1 installer packages
+  local prefix=$BRIDGE_TOOLS/$1 installer packages
   mapfile -t packages < <(listed "$1" | sed "s/ARCH/$(uname -m | sed s/x86_64/64/)/")
   [[ $(cat "$prefix/.packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
   installer=$(command -v micromamba mamba conda | head -n 1) || true

@@ -1,5 +1,7 @@
 """`why` and `usage`."""
 
+import re
+
 import pytest
 from harness import Sandbox, wait_until
 from harness.plain_jobs import await_state, on_login_node, queue_jobs
@@ -91,9 +93,9 @@ def ended():
         await_state(cluster, "RUNNING", ids["node_failure"])
         cluster.fail_node("npu-1")
         cluster.ssh(f"scancel {ids['cancelled']}")
-        # A job's nodes can reach accounting seconds after its end.
-        finished = ["sacct", "-anX", "-S", "now-600", "-E", "now", "-s", "CD,F,NF,OOM", "-o", "nodelist"]
-        wait_until(lambda: cluster.slurm(*finished).count("-1") == 4)
+        # A job's nodes, and the eligible time by which sacct selects a period, can arrive seconds after its end.
+        period = ["sacct", "-anXP", "-S", "now-600", "-E", "now", "-o", "eligible,start,end,nodelist"]
+        wait_until(lambda: len(re.findall(r"(?m)^(?:[\dT:-]+\|){3}\w+-1$", cluster.slurm(*period))) == 4)
         cluster.ids = ids
         yield cluster
 

@@ -75,8 +75,7 @@ def test_the_deb(dist, bridge, tmp_path):
 
 def test_the_tarball_in_a_root_with_only_glibc_2_28(dist, runner, sandbox, tmp_path):
     root = tmp_path / "root"
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    (old,) = cache.glob("slurm-bridge-build/portable/*-conda-linux-gnu/sysroot/lib64")
+    (old,) = Path(os.environ["BRIDGE_TOOLS"]).glob("portable/*-conda-linux-gnu/sysroot/lib64")
     assert (old / "libc.so.6").resolve().name == "libc-2.28.so"
     for folder in ("lib64", "dev", "tmp"):
         (root / folder).mkdir(parents=True)
