@@ -67,10 +67,11 @@ start_sshd() {
   keep_running sshd "${command[@]}" -D -e
 }
 
-# Newer releases want to manage control groups, which an unprivileged user cannot.
+# Left to choose, slurmd wants to manage control groups of version 2, which an unprivileged user cannot. The
+# plugin for version 1 does nothing until it is used, whatever the machine has.
 case $(slurmd -V) in
-  *\ 2[0-2].*) ;;
-  *\ 23.*) echo CgroupPlugin=cgroup/v1 >cgroup.conf ;;
+  *\ 20.*) ;;
+  *\ 2[1-3].*) echo CgroupPlugin=cgroup/v1 >cgroup.conf ;;
   *) echo CgroupPlugin=disabled >cgroup.conf ;;
 esac
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, Running, wait_until
+from harness.bridge import as_root, base_environment
 
 MIRROR = """
 [nodes.hendrixgpu14fl]
@@ -93,6 +94,17 @@ def test_an_ordinary_user_can_start_one_and_none_of_their_variables_enters():
             assert b"SLURM_JOB_USER=ci" in seen and b"of-the-caller" not in seen
         finally:
             run(binary, "sandbox", "down")
+
+
+def test_it_needs_no_control_groups():
+    script = """
+        mount -t ramfs none /sys/fs/cgroup || exit
+        export SLURM_BRIDGE_SANDBOX_DIR=$(mktemp -d /tmp/sandbox-XXXXXX)
+        trap '"$0" sandbox down' EXIT
+        "$0" sandbox up --lifetime=5m >&2 && ssh -F "$SLURM_BRIDGE_SANDBOX_DIR/ssh_config" login srun echo ran
+    """
+    command = as_root("unshare", "--mount", "bash", "-c", script, BINARY)
+    assert Running(command, "/", base_environment()).wait().stdout == "ran\n"
 
 
 def test_accounting_remembers_a_job(accounting_sandbox):

@@ -16,6 +16,10 @@ def base_environment():
     return {name: os.environ[name] for name in kept if name in os.environ}
 
 
+def as_root(*command):
+    return command if os.geteuid() == 0 else ("sudo", "--preserve-env", *command)
+
+
 def wait_until(condition, timeout=30, interval=0.05):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + timeout

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from harness import REPOSITORY, Running
 from harness.act import Act
+from harness.bridge import as_root
 
 TARBALL = f"slurm-bridge-linux-{platform.machine()}.tar.gz"
 EXAMPLE = ["submit", "-p", "gpu", "--gres=gpu:a100:1", "--fetch", "result-*.json", "--", "./bench.sh", "opencl"]
@@ -23,10 +24,6 @@ BUILD_ENV = os.environ | {"CXXFLAGS": "-Werror"}
 
 def call(*command, cwd="/", env=os.environ, expect=0):
     return Running(list(map(str, command)), cwd, dict(env)).wait(expect, timeout=1500)
-
-
-def as_root(*command):
-    return command if os.geteuid() == 0 else ("sudo", "--preserve-env", *command)
 
 
 def run_example(runner, *program, folder=None):
