@@ -57,7 +57,10 @@ collect_run() {
   elif is_live "$1"; then
     echo "live run 0 $age $1" && return
   fi
-  for path in "$1"/batches/*/secrets.*; do discard secrets "$age" "$path"; done
+  local secrets=("$1"/batches/*/secrets.*)
+  # A pipeline whose bridge was killed leaves its keys, and the variables that it kept between allocations.
+  ! grep -q '"kind": "ci"' "$1/run.json" || secrets+=("$1"/{workspaces/*,jobs/*/work}/private)
+  for path in "${secrets[@]}"; do discard secrets "$age" "$path"; done
   if [[ -z $force ]] && has_unfetched_results "$1"; then
     echo "unfetched run 0 $age $1"
   elif ((age >= oldest)); then

@@ -4,6 +4,7 @@ import os
 import time
 
 from harness import wait_until
+from harness.pipelines import write_pipeline
 
 DAY = 86_400
 
@@ -61,6 +62,20 @@ def test_nothing_foreign_goes_and_no_link_is_followed(bridge, sandbox):
     age(sandbox.home, 20)
     bridge.run("gc", "--force")
     assert runs(sandbox) == ["newer", "thesis"] and all(path.exists() for path in [precious, newer, *foreign])
+
+
+def test_the_keys_that_a_killed_pipeline_has_left_go_at_once_and_a_jobs_own_files_stay(bridge, sandbox):
+    bridge.run("submit", "--run-id=own", "--", "sh", "-c", "mkdir private; false", expect=1)
+    workflow = write_pipeline(
+        bridge, "on: push\njobs:\n  a:\n    runs-on: cpu\n    steps: [run: echo begun; sleep 600]"
+    )
+    bridge.spawn("ci", "run", workflow).wait_for("begun").kill()
+    sandbox.ssh("scancel --me --full --signal=KILL")
+    wait_until(lambda: not sandbox.queue())
+    sandbox.ssh("mkdir -p $(echo .slurm-bridge/runs/2*/jobs/*/work)/private/ssh")
+    age(sandbox.root, 1)
+    bridge.run("gc")
+    assert [path.parents[3].name for path in sandbox.root.glob("runs/*/jobs/*/work/private")] == ["own"]
 
 
 def test_nothing_goes_while_slurm_cannot_say_what_is_live(bridge, sandbox):
