@@ -32,4 +32,13 @@ bool any_glob_covers(const Strings& globs, std::string_view path) {
   return std::ranges::any_of(globs, [&](const std::string& glob) { return glob_covers(glob, path); });
 }
 
+std::string glob_for_path(std::string_view path) {
+  std::string glob;
+  for (const char letter : path) {
+    if (contains("*?[\\", {&letter, 1})) glob += '\\';
+    glob += letter;
+  }
+  return glob;
+}
+
 }  // namespace bridge

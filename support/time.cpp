@@ -54,6 +54,10 @@ std::string format_duration(Seconds duration) {
   return text;
 }
 
+std::string format_span(UnixTime from, UnixTime to) {
+  return from == 0 || to == 0 ? "" : format_duration(Seconds(to - from));
+}
+
 UnixTime unix_now() {
   return std::time(nullptr);
 }

@@ -19,6 +19,8 @@ Seconds parse_duration(std::string_view text);
 Seconds duration_from_env(const std::string& name, Seconds fallback);
 /// "45s", "3m20s", "2d4h": the two largest units.
 std::string format_duration(Seconds duration);
+/// The duration between two times; empty if either is not known.
+std::string format_span(UnixTime from, UnixTime to);
 UnixTime unix_now();
 /// "2026-01-31T12:00:00Z".
 std::string format_utc(UnixTime time);

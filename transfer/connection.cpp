@@ -1,5 +1,6 @@
 #include "transfer/connection.hpp"
 
+#include <array>
 #include <random>
 
 #include "support/log.hpp"
@@ -41,10 +42,15 @@ std::unique_ptr<Connection> connect_once(const Endpoint& endpoint, const SshSett
 
 }  // namespace
 
+std::string_view transport_name(Transport transport) {
+  constexpr std::array names{"", "libssh", "openssh", "local"};
+  return names.at(static_cast<std::size_t>(transport));
+}
+
 std::optional<Transport> parse_transport(std::string_view name) {
-  if (name == "libssh") return Transport::libssh;
-  if (name == "openssh") return Transport::openssh;
-  if (name == "local") return Transport::local;
+  for (const auto transport : {Transport::libssh, Transport::openssh, Transport::local}) {
+    if (name == transport_name(transport)) return transport;
+  }
   return std::nullopt;
 }
 

@@ -15,6 +15,8 @@ public:
 };
 
 enum class Transport { automatic, libssh, openssh, local };
+/// Empty for `automatic`, which users do not name.
+std::string_view transport_name(Transport transport);
 std::optional<Transport> parse_transport(std::string_view name);
 
 /// A machine, and the credentials for it.

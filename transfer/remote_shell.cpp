@@ -1,5 +1,7 @@
 #include "transfer/remote_shell.hpp"
 
+#include <algorithm>
+
 #include "support/hash.hpp"
 #include "support/log.hpp"
 #include "support/shell.hpp"
@@ -14,8 +16,6 @@ constexpr const char* bootstrap_command =
     R"(exec bash --noprofile --norc -c 'LC_ALL=C; read -r size && IFS= read -r -N "$size" code && eval "$code"')";
 constexpr std::size_t most_buffered_request = 64 << 10;
 constexpr std::size_t most_collected_reply = std::size_t{512} << 20;
-/// The label of what a call wrote to stderr; `part` cannot make it.
-constexpr std::string_view error_label = "\n";
 
 }  // namespace
 
@@ -24,6 +24,10 @@ std::string Reply::part(std::string_view label) const {
     if (name == label) return bytes;
   }
   return {};
+}
+
+bool Reply::has_part(std::string_view label) const {
+  return std::ranges::any_of(parts, [&](const auto& part) { return part.first == label; });
 }
 
 RemoteShell::RemoteShell(std::unique_ptr<Connection> connection)
@@ -38,7 +42,7 @@ RemoteShell::RemoteShell(std::unique_ptr<Connection> connection)
 RemoteShell::~RemoteShell() = default;
 
 RemoteShell::Ticket RemoteShell::define(std::string_view code) {
-  return request('D', code, {}, {});
+  return request('D', code, {});
 }
 
 RemoteShell::Ticket RemoteShell::send(const Strings& command, std::string_view input) {
@@ -51,17 +55,11 @@ RemoteShell::Ticket RemoteShell::queue(const Strings& command, std::string_view 
   // Later arguments may hold secrets.
   const bool is_in_run = command.size() > 2 && (command[0] == "watching" || command[0] == "in_run");
   log::debug("cluster: {}", command.at(is_in_run ? 2 : 0));
-  return request('R', shell_join(command), input, {});
+  return request('R', shell_join(command), input);
 }
 
-RemoteShell::Ticket RemoteShell::send_streaming(const Strings& command, PartSink sink) {
-  log::debug("cluster: {}", command.at(0));
-  return request('R', shell_join(command), {}, std::move(sink));
-}
-
-RemoteShell::Ticket RemoteShell::request(char kind, std::string_view code, std::string_view input,
-                                         PartSink sink) {
-  open_calls_.push_back({++last_ticket_, std::move(sink)});
+RemoteShell::Ticket RemoteShell::request(char kind, std::string_view code, std::string_view input) {
+  open_calls_.push_back({++last_ticket_});
   unsent_ += fmt::format("{} {} {}\n{}", kind, code.size(), input.size(), code);
   unsent_ += input;
   return last_ticket_;
@@ -143,8 +141,7 @@ void RemoteShell::parse_received() {
 void RemoteShell::deliver(std::string_view piece) {
   if (!greeted_ || open_calls_.empty()) return;
   Call& call = open_calls_.front();
-  if (call.sink && call.label != error_label) return call.sink(call.label, piece);
-  std::string& into = call.label == error_label  ? call.reply.err
+  std::string& into = call.is_at_errors          ? call.reply.err
                       : call.reply.parts.empty() ? call.reply.out
                                                  : call.reply.parts.back().second;
   if (into.size() > most_collected_reply) throw Error("a reply from the cluster is too large");
@@ -162,9 +159,8 @@ void RemoteShell::handle_marker(const std::string& line) {
     open_calls_.pop_front();
     return;
   }
-  call.label = kind == "error" ? error_label : argument;
-  if (kind == "part" && !call.sink) call.reply.parts.emplace_back(argument, "");
-  deliver({});
+  call.is_at_errors = kind == "error";
+  if (kind == "part") call.reply.parts.emplace_back(argument, "");
 }
 
 }  // namespace bridge

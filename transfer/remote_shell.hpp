@@ -14,6 +14,7 @@ struct Reply : Output {
 
   /// The first part with this label; empty if there is none.
   std::string part(std::string_view label) const;
+  bool has_part(std::string_view label) const;
 };
 
 /// Calls functions and programs in one bash on the other side, over one channel. Requests may be sent ahead
@@ -21,8 +22,6 @@ struct Reply : Output {
 class RemoteShell {
 public:
   using Ticket = std::uint64_t;
-  /// Gets a part's label ("" before the first) and a piece of it; an empty piece opens each part.
-  using PartSink = std::function<void(const std::string& label, std::string_view piece)>;
 
   explicit RemoteShell(std::unique_ptr<Connection> connection);
   ~RemoteShell();
@@ -35,8 +34,6 @@ public:
   Ticket queue(const Strings& command, std::string_view input = {});
   /// Writes the buffered requests.
   void flush();
-  /// Like `send`, but the output goes to `sink` as it comes.
-  Ticket send_streaming(const Strings& command, PartSink sink);
   Reply await(Ticket ticket);
   /// The reply, if it is complete within `wait`.
   std::optional<Reply> poll(Ticket ticket, Milliseconds wait);
@@ -45,12 +42,12 @@ public:
 private:
   struct Call {
     Ticket ticket;
-    PartSink sink;
     Reply reply;
-    std::string label;
+    /// Whether what comes now is what it wrote to stderr.
+    bool is_at_errors = false;
   };
 
-  Ticket request(char kind, std::string_view code, std::string_view input, PartSink sink);
+  Ticket request(char kind, std::string_view code, std::string_view input);
   void exchange(std::string_view& input, Milliseconds wait);
   void parse_received();
   void deliver(std::string_view piece);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "support/handle.hpp"
+#include "support/log.hpp"
 #include "support/process.hpp"
 
 namespace bridge {
@@ -146,6 +147,19 @@ SshSettings resolve_ssh_settings(const Endpoint& endpoint) {
       settings.openssh_feature = "a user certificate";
   }
   return settings;
+}
+
+std::vector<fs::path> key_files(const Endpoint& endpoint) {
+  std::vector<fs::path> files;
+  try {
+    if (endpoint.transport != Transport::local)
+      files = resolve_ssh_settings({.host = endpoint.host, .ssh_config = endpoint.ssh_config}).identities;
+  } catch (const Error& error) {
+    // The login reports it, before anything is sent.
+    log::debug("{}", error.what());
+  }
+  if (!endpoint.identity.empty()) files.push_back(endpoint.identity);
+  return files;
 }
 
 void throw_unreachable(const SshSettings& settings, const std::string& cause) {

@@ -28,6 +28,9 @@ struct SshSettings {
 /// Asks `ssh -G`, which knows every directive; libssh reads the config where OpenSSH is not installed.
 SshSettings resolve_ssh_settings(const Endpoint& endpoint);
 
+/// The private keys that a login may use. CI scripts often write one into the checkout, where it must stay.
+std::vector<fs::path> key_files(const Endpoint& endpoint);
+
 /// The server closed the connection before the login, as sshd does past `MaxStartups`.
 class LoginDropped : public LinkError {
 public:

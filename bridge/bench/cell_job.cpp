@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bridge/bench/placeholders.hpp"
+#include "bridge/run/runner_variables.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::bench {
@@ -52,11 +53,7 @@ private:
   }
 
   void read_secrets(const TomlValue& names) {
-    for (const auto& name : names.texts()) {
-      const auto secret = env_value(name);
-      if (!secret) throw names.error("the secret " + name + " is not set", "export it before bench starts");
-      plan_.job.secrets[name] = *secret;
-    }
+    plan_.job.secrets.merge(runner_secrets(names.where() + ": secrets", names.texts()));
   }
 
   CellPlan& plan_;

@@ -10,13 +10,6 @@ std::optional<std::string> commit_named(const fs::path& folder, const std::strin
   return try_git(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", reference + "^{commit}"});
 }
 
-std::string glob_for_path(const std::string& path) {
-  std::string glob;
-  for (const char letter : path)
-    glob += contains("*?[\\", {&letter, 1}) ? std::string{'\\', letter} : std::string{letter};
-  return glob;
-}
-
 void export_tree(const fs::path& repository, const std::string& commit, const fs::path& target) {
   make_bare_checkout(repository, commit, 1, target);
   git(target, {"checkout-index", "--all"});
@@ -68,12 +61,7 @@ std::string Checkout::resolve(const std::string& reference) const {
 
 std::shared_ptr<const Stage> Checkout::stage(const Strings& include,
                                              const std::vector<fs::path>& left_out) const {
-  Stage::Selection selection{include, {std::string("**/") + default_output_folder}};
-  for (const auto& path : left_out) {
-    const std::string inside = path.empty() ? fs::path(".") : fs::relative(path, top);
-    if (stays_inside(inside) && inside != ".") selection.exclude.push_back(glob_for_path(inside));
-  }
-  return Stage::of_work_tree(top, selection);
+  return Stage::of_work_tree(top, {include, {std::string("**/") + default_output_folder}, left_out});
 }
 
 void Checkout::export_commit(const std::string& commit, const fs::path& target) const {

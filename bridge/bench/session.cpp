@@ -10,6 +10,7 @@
 #include "support/hash.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
+#include "transfer/ssh_settings.hpp"
 
 namespace bridge::bench {
 namespace {
@@ -122,11 +123,9 @@ private:
   }
 
   std::shared_ptr<const Stage> stage_work_tree() const {
-    // CI scripts often write a key into the checkout.
-    std::vector<fs::path> left_out{request_.out, cluster_.site().endpoint.identity};
-    if (suite_.publish) left_out.push_back(suite_.publish->options.credentials.identity);
-    if (suite_.publish && suite_.publish->options.to.host.empty())
-      left_out.emplace_back(suite_.publish->options.to.folder);
+    std::vector<fs::path> left_out = key_files(cluster_.site().endpoint);
+    left_out.push_back(request_.out);
+    if (suite_.publish) std::ranges::copy(suite_.publish->options.own_files(), std::back_inserter(left_out));
     return request_.checkout.stage(suite_.include, left_out);
   }
 
@@ -175,7 +174,7 @@ private:
     RunState state;
     try {
       load_run(link, state);
-      if (ticket.fingerprint == fingerprint() && !state.cancel_codes.contains("all")) return true;
+      if (ticket.fingerprint == fingerprint() && state.run_cancel_code().empty()) return true;
       log::info("first finishing run {}, which an earlier start left behind", ticket.run_id);
       if (ticket.base_commit.empty()) {
         collect_leftovers(ticket, state);
@@ -195,9 +194,12 @@ private:
     const results::Commit commit = describe(ticket.commit);
     CellWatcher watcher(suite_.name, ticket, desk_ / "incoming", request_.out / "logs");
     Engine engine(cluster_, run_request(ticket));
+    Variables secrets;
+    for (const auto& [label, job] : jobs_) secrets.insert(job.secrets.begin(), job.secrets.end());
     for (const auto& stored : state.jobs) {
       // The engine adopts the job of this name, which has its command on the cluster.
       JobSpec job = stored.spec;
+      fill_secrets(job, secrets);
       std::tie(job.command, job.is_resolved, job.retries) = std::tuple(Strings{"false"}, true, 0);
       job.fetch_to = watcher.folder_for(job.name);
       engine.add(std::move(job));

@@ -1,7 +1,7 @@
 #include "bridge/bench/ticket.hpp"
 
-#include "bridge/run/record.hpp"
 #include "support/error.hpp"
+#include "support/format_version.hpp"
 #include "support/json.hpp"
 
 namespace bridge::bench {
@@ -13,14 +13,14 @@ constexpr int ticket_format_version = 1;
 
 std::optional<Ticket> Ticket::load(const fs::path& file) {
   if (!fs::exists(file)) return std::nullopt;
+  const std::string repair = "check that no job of this suite is queued, and remove the file";
   try {
     const Json json = Json::parse(read_file(file));
-    check_format_version(json, ticket_format_version, file);
+    check_document_version(json, ticket_format_version, file, repair);
     return Ticket{json.at("run_id"), json.at("commit"), json.at("base_commit"), json.at("fingerprint"),
                   json.at("cells").get<decltype(cells)>()};
   } catch (const Json::exception& error) {
-    throw Error(file.string() + " is damaged: " + error.what(),
-                "check that no job of this suite is queued, and remove the file");
+    throw Error(file.string() + " is damaged: " + error.what(), repair);
   }
 }
 

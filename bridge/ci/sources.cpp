@@ -137,8 +137,10 @@ Findings check_checkout(const fs::path& root, const Checkout& checkout, const st
   return findings;
 }
 
-Sources::Sources(fs::path root, const fs::path& left_out)
-    : root_(std::move(root)), left_out_(fs::weakly_canonical(fs::absolute(left_out)) / "") {}
+Sources::Sources(fs::path root, const fs::path& artifacts, std::vector<fs::path> keys)
+    : root_(std::move(root)),
+      artifacts_(fs::weakly_canonical(fs::absolute(artifacts)) / ""),
+      keys_(std::move(keys)) {}
 
 /// The runner's own commit is sent as its work tree stands, like `submit` does, and needs no copy here.
 std::shared_ptr<const Stage> Sources::make_stage(const Checkout& checkout) {
@@ -148,10 +150,10 @@ std::shared_ptr<const Stage> Sources::make_stage(const Checkout& checkout) {
   Strings empty_folders;
   if (head) make_repositories(root_, checkout, folder, !is_work_tree, empty_folders);
   std::vector<StageEntry> entries;
-  if (is_work_tree) entries = Stage::of_work_tree(root_, {})->entries();
+  if (is_work_tree) entries = Stage::of_work_tree(root_, {.left_out = keys_})->entries();
   std::erase_if(entries, [&](const StageEntry& entry) {
     const auto is_below = [&](const std::string& top) { return entry.source.native().starts_with(top); };
-    const bool is_result = (!entry.tracked || !head) && is_below(left_out_) && left_out_ != root_ / "";
+    const bool is_result = (!entry.tracked || !head) && is_below(artifacts_) && artifacts_ != root_ / "";
     return is_result || std::ranges::any_of(empty_folders, is_below);
   });
   if (head) {

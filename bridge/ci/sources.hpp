@@ -20,8 +20,8 @@ Findings check_checkout(const fs::path& root, const Checkout& checkout, const st
 /// What jobs find in their folders: checkouts under `sources/`, and the event. Each is made once.
 class Sources {
 public:
-  /// Untracked files below `left_out` are not sent.
-  Sources(fs::path root, const fs::path& left_out);
+  /// Neither the keys nor untracked files below `artifacts` are sent.
+  Sources(fs::path root, const fs::path& artifacts, std::vector<fs::path> keys);
 
   std::vector<std::shared_ptr<const Stage>> stages_for(const Job& job);
 
@@ -29,7 +29,8 @@ private:
   std::shared_ptr<const Stage> make_stage(const Checkout& checkout);
 
   fs::path root_;
-  std::string left_out_;
+  std::string artifacts_;
+  std::vector<fs::path> keys_;
   TemporaryFolder scratch_;
   std::map<std::string, std::shared_ptr<const Stage>> stages_;
 };

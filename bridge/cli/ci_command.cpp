@@ -3,9 +3,10 @@
 #include "bridge/cli/log_printer.hpp"
 #include "bridge/cli/pipeline_report.hpp"
 #include "bridge/cli/site_flags.hpp"
+#include "bridge/cli/submit_request.hpp"
 #include "bridge/run/git.hpp"
+#include "bridge/run/runner_variables.hpp"
 #include "support/log.hpp"
-#include "support/shell.hpp"
 
 namespace bridge::cli {
 namespace {
@@ -25,15 +26,11 @@ Variables assignments_of(const Arguments& arguments, const std::string& flag) {
 }
 
 Variables pipeline_secrets(const Arguments& arguments, bool with_values) {
+  if (with_values) return runner_secrets("--secret", arguments.values("secret"));
   Variables secrets;
   for (const auto& name : arguments.values("secret")) {
-    if (!is_variable_name(name)) {
-      throw Error("--secret takes a variable's name only: a value on a command line is no secret",
-                  "export " + split_once(name, '=').first + ", and give its name");
-    }
-    const char* value = with_values ? std::getenv(name.c_str()) : "";
-    if (value == nullptr) throw Error("--secret " + name + ": that variable is not set", "export it first");
-    log::add_secret(secrets[name] = value);
+    check_secret_name("--secret", name);
+    secrets[name] = "";
   }
   return secrets;
 }
@@ -41,9 +38,11 @@ Variables pipeline_secrets(const Arguments& arguments, bool with_values) {
 ci::Invocation invocation_of(const Arguments& arguments, const std::string& file, bool runs) {
   if (!fs::is_regular_file(file))
     throw Error("there is no file " + file, "name a workflow or a Buildkite pipeline");
+  const Config config = config_of(arguments);
   ci::Invocation invocation{.file = file,
                             .root = ci::repository_root(file),
-                            .config = config_of(arguments),
+                            .config = config,
+                            .site = site_of(arguments, config, WithoutSite::proceed),
                             .runs = runs,
                             .jobs = arguments.values("job"),
                             .event = arguments.value("event").value_or(""),
@@ -52,7 +51,6 @@ ci::Invocation invocation_of(const Arguments& arguments, const std::string& file
                             .vars = assignments_of(arguments, "var"),
                             .secrets = pipeline_secrets(arguments, runs),
                             .unblocked = arguments.values("unblock")};
-  invocation.site = site_of(arguments, invocation.config, WithoutSite::proceed);
   for (const auto& text : arguments.values("slurm-options"))
     invocation.fallback_options = invocation.fallback_options.value_or(slurm::Options())
                                       .merge(slurm::Options::parse(text, "--slurm-options"));
@@ -73,7 +71,7 @@ int run_ci(const Arguments& arguments) {
   ci::RunSettings settings{
       .artifacts = arguments.value("artifacts").value_or("ci-artifacts"),
       .project = arguments.has("project") ? *arguments.value("project") : default_project(invocation.root),
-      .lease = arguments.duration("lease").value_or(pipeline_lease),
+      .lease = lease_of(arguments, pipeline_lease),
       .queue_timeout = arguments.duration("queue-timeout")};
   try {
     invocation.site = site_of(arguments, invocation.config);
@@ -151,11 +149,12 @@ Command ci_command() {
       .operands = "FILE",
       .least_operands = 1,
       .most_operands = 1,
-      .flags = Flags{{"artifacts", "DIR", "Where artifacts go, a subfolder each (default ci-artifacts)"},
-                     {"project", "NAME", "Scopes concurrency groups and caches (default: the origin's URL)"},
-                     {"queue-timeout", "DURATION", "Fail a job that has not started by then"},
-                     {"lease", "DURATION", "Jobs end when unwatched for this long (default 10m)"}} +
-               common,
+      .flags =
+          Flags{{"artifacts", "DIR", "Where artifacts go, a subfolder each (default ci-artifacts)"},
+                {"project", "NAME", "Scopes concurrency groups and caches (default: the origin's URL)"},
+                {"queue-timeout", "DURATION", "Fail a job that has not started by then"},
+                {"lease", "DURATION", "End the jobs when unwatched for this long, or off (default 10m)"}} +
+          common,
       .details = "Exits 1 if a job has failed, and 125 if the file, the bridge or the cluster has.",
       .run = run_ci};
   const Command convert{.name = "ci convert",

@@ -40,9 +40,6 @@ void write_step_outputs(const RunRecord& run, const fs::path& file) {
 }
 
 std::string step_summary(const RunRecord& run) {
-  const auto span = [](UnixTime from, UnixTime to) {
-    return from == 0 || to == 0 ? "" : format_duration(Seconds(std::max<UnixTime>(0, to - from)));
-  };
   std::string gpu = run.gpu;
   for (const auto& option : run.slurm_options) {
     if (gpu.empty() && (option.starts_with("--gres=") || option.starts_with("--gpus")))
@@ -51,8 +48,8 @@ std::string step_summary(const RunRecord& run) {
   Strings cells{run.job_id,
                 join(run.nodes, ", "),
                 gpu,
-                span(run.submitted_at, run.started_at),
-                span(run.started_at, run.ended_at),
+                format_span(run.submitted_at, run.started_at),
+                format_span(run.started_at, run.ended_at),
                 memory_summary(run),
                 run.run_id};
   std::ranges::transform(cells, cells.begin(),

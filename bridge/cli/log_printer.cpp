@@ -26,7 +26,7 @@ bool is_same_stream(int one, int other) {
 }  // namespace
 
 void LogPrinter::on_log(const std::string& job, std::optional<int> task, std::string_view bytes) {
-  if ((only_job && job != *only_job) || (only_task && task != only_task)) return;
+  if (!selects(job, task)) return;
   Strings source;
   if (names_jobs && !only_job) source.push_back(printable(job));
   if (task && !only_task) source.push_back(std::to_string(*task));

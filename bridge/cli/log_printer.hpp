@@ -19,6 +19,9 @@ public:
   std::optional<std::string> only_job;
   std::optional<int> only_task;
 
+  bool selects(const std::string& job, std::optional<int> task) const {
+    return only_job.value_or(job) == job && (!only_task || task == only_task);
+  }
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override;
   void finish() noexcept;
   /// Why the log could not be written. The run goes on: a closed pipe must not orphan a job.

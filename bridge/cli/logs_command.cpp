@@ -11,7 +11,7 @@ constexpr std::size_t most_json_log_bytes = 16 << 20;
 class LogKeeper final : public LogPrinter {
 public:
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override {
-    if ((only_job && job != *only_job) || (only_task && task != only_task)) return;
+    if (!selects(job, task)) return;
     logs_[{job, task}] += bytes;
     if ((size_ += bytes.size()) > most_json_log_bytes) {
       throw Error("the log is over the limit of " + format_bytes(most_json_log_bytes) + " for --json",
@@ -42,10 +42,7 @@ void select_logs(LogPrinter& printer, const Arguments& arguments, const RunRecor
   printer.only_task = arguments.integer("task", 0, INT32_MAX);
   bool is_found = !printer.only_job && !printer.only_task;
   for (const auto& job : run.jobs) {
-    for (const auto& task : job.tasks) {
-      is_found |= printer.only_job.value_or(job.name) == job.name &&
-                  (!printer.only_task || printer.only_task == task.task);
-    }
+    for (const auto& task : job.tasks) is_found |= printer.selects(job.name, task.task);
   }
   if (!is_found)
     throw Error("the run has no such job or task", "'slurm-bridge status " + run.run_id + "' lists them");

@@ -42,7 +42,7 @@ int run_publish(const Arguments& arguments) {
   catch_interrupts();
   const Strings names = publish_files(arguments, publisher, std::move(files), known);
   if (arguments.has("json"))
-    log::print(dump_json({{"to", publisher.destination().description()}, {"published", names}}) + "\n");
+    log::print(dump_json({{"to", publisher.options().to.description()}, {"published", names}}) + "\n");
   return 0;
 }
 

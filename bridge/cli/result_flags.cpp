@@ -118,7 +118,7 @@ Strings publish_files(const Arguments& arguments, results::Publisher& publisher,
   if (!files.empty()) publisher.enqueue(files, known);
   Strings names = publisher.flush();
   log::info("published {} file{} to {}", names.size(), names.size() == 1 ? "" : "s",
-            publisher.destination().description());
+            publisher.options().to.description());
   return names;
 }
 

@@ -1,6 +1,5 @@
 #include "bridge/cli/run_report.hpp"
 
-#include <csignal>
 #include <fstream>
 
 #include "bridge/run/verdict.hpp"
@@ -64,9 +63,7 @@ int report_run(const Arguments& arguments, const std::function<void(RunRecord&)>
     work(run);
     print_outcome(run);
   } catch (const Interrupted&) {
-    if (run.job_id.empty())
-      static_cast<TaskRecord&>(run) =
-          cancelled_outcome(interrupt_signal() == SIGINT ? "interrupted" : "terminated");
+    if (run.job_id.empty()) static_cast<TaskRecord&>(run) = cancelled_outcome(signal_cancel_code());
     run.exit_code = 128 + interrupt_signal();
   } catch (const Error& error) {
     note_failure(run, error.what(), error.hint());

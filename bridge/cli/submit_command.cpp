@@ -8,6 +8,7 @@
 #include "bridge/run/engine.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
+#include "transfer/ssh_settings.hpp"
 
 namespace bridge::cli {
 namespace {
@@ -62,7 +63,9 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   Cluster cluster(site_of(arguments, config));
   job = resolve_job(std::move(job), cluster.site());
   std::optional<TemporaryFolder> scratch;
-  stage_job(job, arguments, cluster.site(), scratch);
+  std::vector<fs::path> left_out = key_files(cluster.site().endpoint);
+  if (publisher) std::ranges::copy(publisher->options().own_files(), std::back_inserter(left_out));
+  stage_job(job, arguments, std::move(left_out), scratch);
 
   Engine engine(cluster, request_of(job, arguments));
   engine.add(std::move(job));

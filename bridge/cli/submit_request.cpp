@@ -4,6 +4,7 @@
 
 #include "bridge/run/batch_script.hpp"
 #include "bridge/run/git.hpp"
+#include "bridge/run/runner_variables.hpp"
 #include "schedulers/slurm/option_table.hpp"
 #include "support/error.hpp"
 #include "support/glob.hpp"
@@ -42,38 +43,15 @@ slurm::Options direct_options(const Arguments& arguments) {
   return slurm::Options::from_scanned(options, "the command line");
 }
 
-std::string runner_variable(const std::string& flag, const std::string& name) {
-  if (name.starts_with("SLURM_BRIDGE_")) {
-    throw Error(fmt::format("--{} {}: the bridge's own variables never reach a job", flag, name),
-                "copy it to another name");
-  }
-  const char* value = std::getenv(name.c_str());
-  if (value == nullptr)
-    throw Error(fmt::format("--{} {}: that variable is not set", flag, name),
-                "export it, or drop the option");
-  return value;
-}
-
 void add_variables(JobSpec& job, const Arguments& arguments) {
-  for (const auto& name : arguments.values("secret")) {
-    if (contains(name, "=")) {
-      throw Error("--secret takes a name only: a value on a command line is no secret",
-                  "export " + split_once(name, '=').first + ", and give its name");
-    }
-    log::add_secret(job.secrets[name] = runner_variable("secret", name));
-    if (job.secrets[name].empty()) log::warn("the secret {} is empty", name);
+  job.secrets = runner_secrets("--secret", arguments.values("secret"));
+  for (const auto& [name, value] : job.secrets) {
+    if (value.empty()) log::warn("the secret {} is empty", name);
   }
   for (const auto& item : arguments.values("env")) {
     const auto [name, value] = split_once(item, '=');
-    job.environment[name] = contains(item, "=") ? value : runner_variable("env", name);
+    job.environment[name] = contains(item, "=") ? value : runner_variable("--env", name);
   }
-}
-
-/// `path` within `top`, or nothing if it lies outside.
-std::optional<std::string> path_within(const fs::path& top, const fs::path& path) {
-  const std::string relative =
-      fs::weakly_canonical(fs::absolute(path)).lexically_relative(fs::weakly_canonical(top));
-  return stays_inside(relative) ? std::optional(relative) : std::nullopt;
 }
 
 /// What makes two requests the same: not what the first one's results, or a rerun of a CI job, have changed.
@@ -131,7 +109,7 @@ JobSpec job_of(const Arguments& arguments, const Config& config) {
   return job;
 }
 
-void stage_job(JobSpec& job, const Arguments& arguments, const Site& site,
+void stage_job(JobSpec& job, const Arguments& arguments, std::vector<fs::path> left_out,
                std::optional<TemporaryFolder>& scratch) {
   const auto named = arguments.value("stage");
   const bool is_off = arguments.has("no-stage");
@@ -140,14 +118,10 @@ void stage_job(JobSpec& job, const Arguments& arguments, const Site& site,
   const fs::path top = fs::absolute(named ? fs::path(*named) : work_tree.value_or("."));
   job.start_folder = path_within(top, ".").value_or(".");
 
-  Stage::Selection selection{.is_only_included = !named && !work_tree};
+  if (const auto result = arguments.value("result")) left_out.emplace_back(*result);
+  Stage::Selection selection{.left_out = std::move(left_out), .is_only_included = !named && !work_tree};
   for (const auto& glob : arguments.values("include"))
     selection.include.push_back((fs::path(job.start_folder) / glob).lexically_normal());
-  // CI scripts often write the key into the checkout.
-  for (const fs::path& own : {fs::path(arguments.value("result").value_or("")), site.endpoint.identity}) {
-    if (const auto path = own.empty() ? std::nullopt : path_within(top, own))
-      selection.exclude.push_back(*path);
-  }
   job.stages.push_back(Stage::of_work_tree(top, selection));
   const std::string program = arguments.operands().empty() ? "" : arguments.operands()[0];
   if (selection.is_only_included && !is_off && (names_script(arguments) || program.starts_with("./")) &&
@@ -167,10 +141,9 @@ void stage_job(JobSpec& job, const Arguments& arguments, const Site& site,
   job.stages.push_back(Stage::of_path(scratch->path() / ".git", ".git", "git"));
 }
 
-std::optional<Seconds> lease_of(const Arguments& arguments) {
+std::optional<Seconds> lease_of(const Arguments& arguments, std::optional<Seconds> fallback) {
   if (arguments.value("lease") == "off") return std::nullopt;
-  const auto lease =
-      arguments.has("lease") || arguments.has("detach") ? arguments.duration("lease") : default_lease();
+  const auto lease = arguments.has("lease") ? arguments.duration("lease") : fallback;
   return lease == Seconds(0) ? std::nullopt : lease;
 }
 
@@ -185,7 +158,7 @@ RunRequest request_of(JobSpec& job, const Arguments& arguments) {
   if (!request.key.empty() && !request.run_id.empty())
     throw Error("--key and --run-id each name the run", "keep one of them");
   if (!request.key.empty() || !request.run_id.empty()) request.fingerprint = fingerprint_of(job);
-  request.lease = lease_of(arguments);
+  request.lease = lease_of(arguments, arguments.has("detach") ? std::nullopt : default_lease());
   if (arguments.has("fetch-to")) request.fetch_to = fs::absolute(job.fetch_to);
   job.environment.merge(context_variables(request.provenance));
   return request;

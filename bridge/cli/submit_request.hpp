@@ -10,10 +10,11 @@ namespace bridge::cli {
 JobSpec job_of(const Arguments& arguments, const Config& config);
 
 /// Chooses the job's files and the folder that it starts in. `scratch` holds the repository of `--git-depth`.
-void stage_job(JobSpec& job, const Arguments& arguments, const Site& site,
+void stage_job(JobSpec& job, const Arguments& arguments, std::vector<fs::path> left_out,
                std::optional<TemporaryFolder>& scratch);
 
-std::optional<Seconds> lease_of(const Arguments& arguments);
+/// `--lease`, else `fallback`.
+std::optional<Seconds> lease_of(const Arguments& arguments, std::optional<Seconds> fallback);
 
 /// The run for a staged job. It adds the CI context to the job's variables.
 RunRequest request_of(JobSpec& job, const Arguments& arguments);

@@ -1,5 +1,6 @@
 #include "bridge/cli/named_run.hpp"
 #include "bridge/cli/run_report.hpp"
+#include "bridge/run/runner_variables.hpp"
 
 namespace bridge::cli {
 namespace {
@@ -7,7 +8,9 @@ namespace {
 int wait_for_run(const Arguments& arguments) {
   return report_run(arguments, [&](RunRecord& run) {
     NamedRun named(arguments);
-    const auto engine = named.attach({.drives = true, .fetches = !arguments.has("no-fetch")});
+    const auto engine = named.attach({.drives = true,
+                                      .fetches = !arguments.has("no-fetch"),
+                                      .secrets = runner_secrets("--secret", arguments.values("secret"))});
     Observer nobody;
     try {
       run = engine->run(nobody);
@@ -23,7 +26,11 @@ int wait_for_run(const Arguments& arguments) {
 Command wait_command() {
   return command_for_run(
       "wait", "Wait for a run, fetch its results, and exit as it did",
-      {fetch_to_flag(), {"no-fetch", "", "Leave the results on the cluster"}, result_flag(), json_flag()},
+      {fetch_to_flag(),
+       {"no-fetch", "", "Leave the results on the cluster"},
+       {"secret", "NAME", "A secret of the job, which a retry needs again (repeatable)"},
+       result_flag(),
+       json_flag()},
       wait_for_run,
       "It renews the lease and retries faults of the cluster, as submit would. Interrupting it cancels "
       "nothing.");

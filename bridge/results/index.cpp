@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support/error.hpp"
+#include "support/format_version.hpp"
 #include "support/json.hpp"
 #include "support/process.hpp"
 
@@ -94,11 +95,10 @@ Index Index::load(const fs::path& file, std::string origin) {
   Index index;
   if (origin.empty()) origin = file;
   if (!fs::exists(file)) return index;
+  const std::string repair = "restore it, or move it away to start a new index";
   try {
     const Json document = Json::parse(read_text(file, 256 << 20));
-    if (document.at("format_version").get<int>() > index_format_version) {
-      throw Error(origin + " was written by a newer slurm-bridge", "upgrade this one");
-    }
+    check_document_version(document, index_format_version, origin, repair);
     for (const auto& commit : document.at("commits")) {
       index.add(Commit{commit.at("id"), commit.value("time", UnixTime{0}), commit.value("subject", ""),
                        commit.value("repository", ""), commit.value("ancestors", Strings())});
@@ -115,7 +115,7 @@ Index Index::load(const fs::path& file, std::string origin) {
       index.add(std::move(entry));
     }
   } catch (const Json::exception& error) {
-    throw Error(origin + " is damaged: " + error.what(), "restore it, or move it away to start a new index");
+    throw Error(origin + " is damaged: " + error.what(), repair);
   }
   return index;
 }

@@ -9,6 +9,7 @@
 #include "support/lock.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
+#include "transfer/ssh_settings.hpp"
 
 namespace bridge::results {
 namespace {
@@ -61,6 +62,13 @@ std::vector<fs::path> batches_in(const fs::path& outbox) {
 }
 
 }  // namespace
+
+std::vector<fs::path> PublishOptions::own_files() const {
+  if (to.host.empty()) return {to.folder};
+  Endpoint server = credentials;
+  server.host = to.host;
+  return key_files(server);
+}
 
 Publisher::Publisher(PublishOptions options)
     : options_(std::move(options)),

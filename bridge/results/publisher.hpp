@@ -11,6 +11,9 @@ struct PublishOptions {
   Endpoint credentials;
   Protocol via = Protocol::automatic;
   bool gzip = false;
+
+  /// What no job's stage may hold: the server's keys, or the folder that stands for a server.
+  std::vector<fs::path> own_files() const;
 };
 
 /// A local file, and its entry in the server's index. It gets a twin if the entry names a series.
@@ -24,7 +27,7 @@ class Publisher {
 public:
   explicit Publisher(PublishOptions options);
 
-  const Destination& destination() const { return options_.to; }
+  const PublishOptions& options() const { return options_; }
   /// Copies the files into the outbox. `known` describes their commits.
   void enqueue(const std::vector<Publication>& publications, const Index& known);
   bool has_backlog() const;

@@ -1,7 +1,6 @@
 #include "bridge/run/engine.hpp"
 
 #include <algorithm>
-#include <csignal>
 
 #include "bridge/run/history.hpp"
 #include "bridge/run/slurm_executor.hpp"
@@ -106,9 +105,7 @@ void Engine::step(Observer& observer) {
                                                                         : 200),
                     observer);
   }
-  if (slurm_->has_connected() && !is_attached_ && !std::exchange(is_remembered_, true)) {
-    remember_run(cluster_.site(), request_, record());
-  }
+  if (slurm_->has_connected() && !is_attached_ && !std::exchange(is_remembered_, true)) remembered_record();
 }
 
 void Engine::drive(Observer& observer, const std::function<bool()>& done) {
@@ -143,7 +140,7 @@ void Engine::stop_for_signal() {
     log::info("the run {} goes on; 'slurm-bridge cancel {}' ends it", run_id(), run_id());
     throw Interrupted();
   }
-  stop_code_ = interrupt_signal() == SIGINT ? "interrupted" : "terminated";
+  stop_code_ = signal_cancel_code();
   begin_clean_up(clean_up_allowance);
   log::info("cancelling");
   if (slurm_->is_open()) slurm_->cancel_all(stop_code_);
@@ -234,11 +231,15 @@ void Engine::attach(const Attachment& attachment) {
   slurm_->attach(attachment);
 }
 
-RunRecord Engine::glance(Observer& observer) {
-  slurm_->glance(observer);
+RunRecord Engine::remembered_record() {
   const RunRecord run = record();
   remember_run(cluster_.site(), request_, run);
   return run;
+}
+
+RunRecord Engine::glance(Observer& observer) {
+  slurm_->glance(observer);
+  return remembered_record();
 }
 
 void Engine::cancel(const std::string& job, const std::string& reason_code) {
@@ -256,9 +257,10 @@ RunRecord Engine::cancel_attached() {
   Observer nobody;
   for (const int pause : {50, 250, 1000, 2000}) {
     pause_for(Milliseconds(pause));
-    if (has_ended(glance(nobody).state)) break;
+    slurm_->glance(nobody);
+    if (has_ended(record().state)) break;
   }
-  return record();
+  return remembered_record();
 }
 
 std::string Engine::cancel_code() const {

@@ -17,6 +17,8 @@ struct Attachment {
   bool drives = false;
   bool reads_logs = false;
   bool fetches = false;
+  /// A job is submitted again only if all its secrets are here.
+  Variables secrets;
   /// May change where a job's results go.
   std::function<void(JobSpec&, const RunRequest&)> adjust;
 };
@@ -64,6 +66,7 @@ private:
   [[noreturn]] void give_up(const Error& error);
   bool owns_run() const;
   bool has_finished() const;
+  RunRecord remembered_record();
   RunRecord conclude(Observer& observer);
 
   Cluster& cluster_;

@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include "support/format_version.hpp"
 #include "support/handle.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
@@ -27,11 +28,7 @@ public:
     // Making and removing the journal for each write costs more than the write.
     run("PRAGMA journal_mode = PERSIST");
     const auto version = parse_integer(run("PRAGMA user_version").at(0).at(0)).value_or(0);
-    if (version > history_format_version) {
-      throw Error(fmt::format("{} has format version {}, and this release reads up to {}",
-                              history_file().string(), version, history_format_version),
-                  "upgrade slurm-bridge, or set SLURM_BRIDGE_STATE_DIR to another folder");
-    }
+    check_format_version(version, history_format_version, history_file());
     if (version > 0) return;
     run("BEGIN IMMEDIATE");
     run("CREATE TABLE IF NOT EXISTS runs (run_id TEXT NOT NULL, site TEXT NOT NULL, project TEXT NOT NULL, "
@@ -74,10 +71,7 @@ std::string encode_connection(const Site& site) {
   const Endpoint& endpoint = site.endpoint;
   Json json;
   json["host"] = endpoint.host;
-  json["transport"] = endpoint.transport == Transport::libssh    ? "libssh"
-                      : endpoint.transport == Transport::openssh ? "openssh"
-                      : endpoint.transport == Transport::local   ? "local"
-                                                                 : "";
+  json["transport"] = transport_name(endpoint.transport);
   json["ssh_config"] = endpoint.ssh_config.string();
   json["identity"] = endpoint.identity.string();
   json["known_hosts"] = endpoint.known_hosts.string();
@@ -88,10 +82,11 @@ std::string encode_connection(const Site& site) {
 Site decode_connection(const std::string& name, const std::string& text) {
   const Json json = Json::parse(text);
   const auto field = [&](const char* key) { return json.at(key).get<std::string>(); };
-  return {.name = name,
-          .endpoint = {field("host"), parse_transport(field("transport")).value_or(Transport::automatic),
-                       field("ssh_config"), field("identity"), field("known_hosts")},
-          .root = field("root")};
+  return {
+      .name = name,
+      .endpoint = Endpoint{field("host"), parse_transport(field("transport")).value_or(Transport::automatic),
+                           field("ssh_config"), field("identity"), field("known_hosts")},
+      .root = field("root")};
 }
 
 }  // namespace

@@ -134,4 +134,12 @@ JobSpec resolve_job(JobSpec spec, const Site& site) {
   return spec;
 }
 
+bool fill_secrets(JobSpec& spec, const Variables& offered) {
+  for (auto& [name, value] : spec.secrets) {
+    if (!offered.contains(name)) return false;
+    value = offered.at(name);
+  }
+  return true;
+}
+
 }  // namespace bridge

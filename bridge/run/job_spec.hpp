@@ -82,4 +82,7 @@ struct JobSpec {
 /// itself into their effect. The engine does this to each job; call it to refuse bad input early.
 JobSpec resolve_job(JobSpec spec, const Site& site);
 
+/// Gives a stored job, which knows only their names, the values of its secrets. False if one is not offered.
+bool fill_secrets(JobSpec& spec, const Variables& offered);
+
 }  // namespace bridge

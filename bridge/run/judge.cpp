@@ -109,13 +109,12 @@ void Judge::mind_queue_timeout(Slot& slot) {
 void Judge::try_to_conclude(Slot& slot) {
   Evidence& evidence = slot.evidence;
   const Events& events = evidence.events;
-  const bool slurm_is_done = evidence.forgotten || (evidence.report && evidence.report->has_ended());
-  if (slurm_is_done && slot.ending_since)
+  if (evidence.slurm_is_done() && slot.ending_since)
     evidence.waited_out = state_.looked_at >= *slot.ending_since + state_.patience;
   if (powers.is_glance) {
     const auto is_long_ago = [&](UnixTime time) { return Seconds(unix_now() - time) > state_.patience; };
     evidence.waited_out = evidence.forgotten || (events.exit && is_long_ago(events.exit->time)) ||
-                          (slurm_is_done && is_long_ago(evidence.report->ended_at));
+                          (evidence.slurm_has_ended() && is_long_ago(evidence.report->ended_at));
   }
   auto outcome = decide(evidence);
   if (!outcome || (!powers.is_glance && poller_.awaits_accounting(slot))) return;
@@ -135,7 +134,7 @@ void Judge::try_to_conclude(Slot& slot) {
 
 void Judge::try_to_close(Slot& slot) {
   const auto& exit = slot.evidence.events.exit;
-  const bool has_whole_log = exit && (!powers.reads_logs || slot.log_cursor.offset >= exit->log_size);
+  const bool has_whole_log = exit && (!state_.reads_logs || slot.log_cursor.offset >= exit->log_size);
   // Without an exit event the log's size is not known, and one more look must do.
   const auto settled_at = slot.decided_at + (exit && !powers.is_glance ? state_.patience : Milliseconds(0));
   slot.is_closed = has_whole_log || slot.sequel == Sequel::withdrawn || state_.looked_at >= settled_at;

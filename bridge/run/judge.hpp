@@ -11,7 +11,6 @@ public:
   struct Powers {
     /// Whether it may cancel jobs, and keep verdicts that Slurm has not confirmed.
     bool drives = true;
-    bool reads_logs = true;
     /// For one look at a run, which cannot wait for a witness.
     bool is_glance = false;
   };

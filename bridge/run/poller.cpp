@@ -16,10 +16,6 @@ bool is_asked_about(const Slot* slot) {
   return !slot->verdict && !slot->slurm_id().empty();
 }
 
-bool slurm_has_ended(const Slot& slot) {
-  return slot.evidence.report && slot.evidence.report->has_ended();
-}
-
 /// Reports by batch folder and task. The folder tells our jobs from old ones with the same id.
 class ReportIndex {
 public:
@@ -69,7 +65,7 @@ void Poller::note_events(Slot& slot, const Events& before) {
   Evidence& evidence = slot.evidence;
   const Events& events = evidence.events;
   const bool has_started = events.starts > before.starts;
-  if (has_started && !slurm_has_ended(slot)) {
+  if (has_started && !slot.evidence.slurm_has_ended()) {
     evidence.report.reset();
     evidence.forgotten = evidence.waited_out = false;
     slot.ending_since.reset();
@@ -110,7 +106,7 @@ Poller::Question Poller::question() {
     question.slots.push_back(slot);
     ids.insert(slot->slurm_id());
     is_doubted |= slot->batch->submission.doubted;
-    needs_queue |= !slurm_has_ended(*slot);
+    needs_queue |= !slot->evidence.slurm_has_ended();
   }
   // For two ids or more, squeue would load every job of the cluster.
   const std::string selection = !needs_queue                     ? "-"
@@ -123,8 +119,7 @@ Poller::Question Poller::question() {
 
 void Poller::read_answer(const Question& question, const Reply& reply) {
   asked_at_ = Clock::now();
-  const bool answered =
-      std::ranges::any_of(reply.parts, [](const auto& part) { return part.first == "answered"; });
+  const bool answered = reply.has_part("answered");
   const std::string accounting = reply.part("accounting");
   if (contains(accounting, "storage is disabled") || contains(accounting, "No such file"))
     has_accounting_ = false;
@@ -140,7 +135,7 @@ void Poller::read_answer(const Question& question, const Reply& reply) {
       evidence.report = *in_queue;
     } else if (books_decide) {
       evidence.report = *in_books;
-    } else if (answered && !slurm_has_ended(*slot)) {
+    } else if (answered && !slot->evidence.slurm_has_ended()) {
       evidence.report.reset();
     }
     if (answered) evidence.forgotten = !evidence.report;
@@ -158,7 +153,7 @@ void Poller::schedule(Slot& slot) {
   const auto now = Clock::now();
   const std::string state = evidence.report ? evidence.report->state : "";
   const bool is_completing = state == "COMPLETING";
-  const bool slurm_is_done = slurm_has_ended(slot) || evidence.forgotten;
+  const bool slurm_is_done = evidence.slurm_is_done();
   if (state == "PENDING") {
     slot.ending_since.reset();
   } else if (!slot.ending_since &&
@@ -184,8 +179,9 @@ bool Poller::awaits_accounting(const Slot& slot) const {
   const Events& events = slot.evidence.events;
   // Slurm has taken no sample of a job this short.
   const bool ran_long = events.exit && events.exit->time - events.started_at >= 2;
-  return has_accounting_ && ran_long && slurm_has_ended(slot) && !slot.evidence.report->peak_memory_bytes &&
-         slot.ending_since && Clock::now() < *slot.ending_since + accounting_allowance;
+  return has_accounting_ && ran_long && slot.evidence.slurm_has_ended() &&
+         !slot.evidence.report->peak_memory_bytes && slot.ending_since &&
+         Clock::now() < *slot.ending_since + accounting_allowance;
 }
 
 }  // namespace bridge

@@ -90,8 +90,6 @@ TaskRecord task_from_json(const nlohmann::json& json);
 nlohmann::json job_to_json(const JobRecord& job);
 nlohmann::json provenance_to_json(const Provenance& from);
 Provenance provenance_from_json(const nlohmann::json& json);
-/// Refuses a stored document that is damaged, or of a format after `newest`.
-void check_format_version(const nlohmann::json& json, int newest, const std::string& what);
 /// The record of `--result` and `status --json`.
 nlohmann::json run_to_json(const RunRecord& run);
 RunRecord run_from_json(const nlohmann::json& json);

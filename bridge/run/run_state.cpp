@@ -116,8 +116,12 @@ std::vector<Slot*> RunState::open_slots() {
 }
 
 std::string RunState::cancel_code(const TrackedJob& job) const {
-  auto found = cancel_codes.find(job.key);
-  if (found == cancel_codes.end()) found = cancel_codes.find("all");
+  const auto found = cancel_codes.find(job.key);
+  return found == cancel_codes.end() ? run_cancel_code() : found->second;
+}
+
+std::string RunState::run_cancel_code() const {
+  const auto found = cancel_codes.find("all");
   return found == cancel_codes.end() ? "" : found->second;
 }
 
@@ -146,7 +150,7 @@ JobRecord RunState::record_of(const TrackedJob& job, bool expects_retries) const
       record.exit_code.reset();
     } else if (awaits_batch && slot != nullptr) {
       record.hint = "'slurm-bridge wait' submits it again" +
-                    std::string(job.lacks_secrets ? ", if its secrets are set" : "");
+                    std::string(job.lacks_secrets ? ", given each --secret" : "");
     }
     tasks.push_back(std::move(record));
   }

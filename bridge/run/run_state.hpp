@@ -112,6 +112,7 @@ struct RunState {
   /// Why a job's key, or "all", was cancelled.
   std::map<std::string, std::string> cancel_codes;
   Cursor cancelled;
+  bool reads_logs = true;
   /// When the last complete look at the run's files began. Waits are measured up to here, so that a broken
   /// link is not taken for silence.
   Clock::time_point looked_at;
@@ -127,6 +128,8 @@ struct RunState {
   std::vector<Slot*> open_slots();
   /// Empty if it has not been cancelled.
   std::string cancel_code(const TrackedJob& job) const;
+  /// The same for the run as a whole.
+  std::string run_cancel_code() const;
   /// The attempt that a task is to have next; 0 if none is due.
   int next_attempt(const TrackedJob& job, const Slot* latest) const;
   /// How a job stands. Without `expects_retries`, a fault that could be retried is final.

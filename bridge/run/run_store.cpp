@@ -1,8 +1,8 @@
 #include "bridge/run/run_store.hpp"
 
+#include "support/format_version.hpp"
 #include "support/hash.hpp"
 #include "support/json.hpp"
-#include "support/log.hpp"
 #include "support/shell.hpp"
 
 namespace bridge {
@@ -59,12 +59,10 @@ TrackedJob& adopt_job(RunState& state, const Json& json) {
     if (const int seconds = json.at("queue_timeout"); seconds > 0) spec.queue_timeout = Seconds(seconds);
     for (const auto& glob : json.at("fetch")) spec.fetch.push_back({stored_bytes(glob), true});
     for (const auto& glob : json.at("fetch_optional")) spec.fetch.push_back({stored_bytes(glob), false});
+    // A job can write this file, so its names must never choose among the runner's variables.
+    for (const auto& name : json.at("secrets").get<Strings>()) spec.secrets[name] = "";
     job = &state.add_job(std::move(spec));
-    for (const auto& name : json.at("secrets").get<Strings>()) {
-      const auto value = env_value(name);
-      job->lacks_secrets |= !value;
-      log::add_secret(job->spec.secrets[name] = value.value_or(""));
-    }
+    job->lacks_secrets = !job->spec.secrets.empty();
   }
   job->description = stored_bytes(json.at("description"));
   return *job;
@@ -124,13 +122,14 @@ std::string RunHeader::encode() const {
 
 RunHeader RunHeader::decode(const std::string& text, const std::string& run_id) {
   const Json json = Json::parse(text, nullptr, false);
-  check_format_version(json, run_folder_format_version, "the run " + run_id);
-  RunHeader header{{.run_id = run_id,
-                    .kind = json.value("kind", ""),
-                    .project = json.value("project", ""),
-                    .provenance = provenance_from_json(json.value("provenance", Json::object())),
-                    .fingerprint = json.value("fingerprint", ""),
-                    .group = json.value("group", "")},
+  check_document_version(json, run_folder_format_version, "the run " + run_id,
+                         "'slurm-bridge gc' removes old runs");
+  RunHeader header{RunRequest{.run_id = run_id,
+                              .kind = json.value("kind", ""),
+                              .project = json.value("project", ""),
+                              .provenance = provenance_from_json(json.value("provenance", Json::object())),
+                              .fingerprint = json.value("fingerprint", ""),
+                              .group = json.value("group", "")},
                    json.value("creator", "")};
   if (const int lease = json.value("lease", 0); lease > 0) header.request.lease = Seconds(lease);
   return header;

@@ -83,17 +83,17 @@ void SlurmExecutor::want_stored_jobs() {
     if (std::exchange(job.is_wanted, true)) continue;
     // Only the bridge that has the plan can answer a job's requests.
     job.spec.mailbox &= request_.kind == "submit";
+    job.lacks_secrets = !fill_secrets(job.spec, attachment_->secrets);
     if (attachment_->adjust) attachment_->adjust(job.spec, request_);
   }
-  judge_.powers.drives = attachment_->drives && request_.kind == "submit" && !state_.jobs.empty();
+  judge_.powers.drives = attachment_->drives && knows_all_jobs();
   if (judge_.powers.drives) link_.start_watching();
 }
 
 void SlurmExecutor::attach(const Attachment& attachment) {
   attachment_ = attachment;
   is_open_ = has_joined_ = true;
-  judge_.powers.reads_logs = attachment.reads_logs;
-  tracker_.set_reads_logs(attachment.reads_logs);
+  state_.reads_logs = attachment.reads_logs;
   reload();
   for (Slot* slot : state_.open_slots()) poller_.ask_soon(*slot, Milliseconds(0));
 }
@@ -134,11 +134,6 @@ void SlurmExecutor::confirm_cancel() {
 
 void SlurmExecutor::send_cancels() {
   if (const auto ticket = judge_.send_cancels()) link_.defer("", *ticket);
-}
-
-std::string SlurmExecutor::cancel_code() const {
-  const auto found = state_.cancel_codes.find("all");
-  return found == state_.cancel_codes.end() ? "" : found->second;
 }
 
 void SlurmExecutor::settle() {
@@ -219,6 +214,10 @@ bool SlurmExecutor::is_watched_elsewhere() const {
   return !stored_.record && stored_.unwatched <= state_.patience * 3;
 }
 
+bool SlurmExecutor::knows_all_jobs() const {
+  return request_.kind == "submit" && !state_.jobs.empty();
+}
+
 bool SlurmExecutor::expects_retries() const {
   return judge_.powers.drives || is_watched_elsewhere();
 }
@@ -232,9 +231,8 @@ bool SlurmExecutor::is_all_submitted() {
 }
 
 bool SlurmExecutor::is_over() const {
-  const bool knows_all_jobs = request_.kind == "submit" && !state_.jobs.empty();
   return std::ranges::all_of(state_.jobs, [](const TrackedJob& job) { return job.result.has_value(); }) &&
-         (knows_all_jobs || !is_watched_elsewhere());
+         (knows_all_jobs() || !is_watched_elsewhere());
 }
 
 JobRecord SlurmExecutor::record_of(const std::string& job) {
@@ -244,9 +242,8 @@ JobRecord SlurmExecutor::record_of(const std::string& job) {
 RunRecord SlurmExecutor::attached_record() const {
   std::vector<JobRecord> jobs;
   for (const auto& job : state_.jobs) jobs.push_back(state_.record_of(job, expects_retries()));
-  const bool is_single = request_.kind == "submit" && !jobs.empty();
   RunRecord run = summarize_jobs(std::move(jobs));
-  if (stored_.record && !(is_single && attachment_->fetches)) {
+  if (stored_.record && !(knows_all_jobs() && attachment_->fetches)) {
     RunRecord closed = *stored_.record;
     if (!attachment_->fetches) return closed;
     closed.fetched = run.fetched;
@@ -256,12 +253,11 @@ RunRecord SlurmExecutor::attached_record() const {
     if (failed != run.jobs.end()) closed.exit_code = exit_bridge_failure;
     return closed;
   }
-  if (is_single || (!run.jobs.empty() && !has_ended(run.state))) return run;
+  if (knows_all_jobs() || (!run.jobs.empty() && !has_ended(run.state))) return run;
   // Only the closing record says that a plan has no more jobs.
-  const auto cancelled = state_.cancel_codes.find("all");
   TaskRecord& whole = run;
-  if (cancelled != state_.cancel_codes.end()) {
-    whole = cancelled_outcome(cancelled->second);
+  if (const std::string code = cancel_code(); !code.empty()) {
+    whole = cancelled_outcome(code);
   } else if (is_watched_elsewhere()) {
     whole = {.state = run.jobs.empty() ? State::pending : State::running};
   } else if (run.exit_code.value_or(0) == 0) {
@@ -275,8 +271,7 @@ RunRecord SlurmExecutor::attached_record() const {
 }
 
 void SlurmExecutor::close(const RunRecord& record) {
-  const bool is_whole =
-      !attachment_ || (attachment_->fetches && request_.kind == "submit" && !state_.jobs.empty());
+  const bool is_whole = !attachment_ || (attachment_->fetches && knows_all_jobs());
   const bool may_go_on = std::ranges::any_of(state_.jobs, [this](const TrackedJob& job) {
     return (job.lacks_secrets || !judge_.powers.drives) && job.result &&
            job.result->state == State::cluster_fault;

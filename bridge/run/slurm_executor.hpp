@@ -24,7 +24,7 @@ public:
   /// One look at an attached run, and at its logs so far.
   void glance(Observer& observer);
   void cancel_all(const std::string& reason_code);
-  std::string cancel_code() const;
+  std::string cancel_code() const { return state_.run_cancel_code(); }
   /// Throws unless Slurm has taken the cancels so far.
   void confirm_cancel();
   /// Sends what is pending, and awaits it.
@@ -55,6 +55,8 @@ private:
   Clock::time_point round_deadline();
   void announce_starts(Observer& observer);
   void finish_jobs(Observer& observer);
+  /// Whether the cluster has the run's whole plan, as it has of a `submit`.
+  bool knows_all_jobs() const;
   bool expects_retries() const;
   bool is_watched_elsewhere() const;
   std::string mailbox_path(const std::string& job, const std::string& name);

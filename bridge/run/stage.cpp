@@ -105,7 +105,24 @@ private:
   std::uint64_t bytes_ = 0;
 };
 
+Strings excluded_globs(const fs::path& folder, const Stage::Selection& selection) {
+  Strings globs = selection.exclude;
+  for (const auto& path : selection.left_out) {
+    const auto inside = path_within(folder, path);
+    if (inside && *inside != ".") globs.push_back(glob_for_path(*inside));
+  }
+  return globs;
+}
+
 }  // namespace
+
+std::optional<std::string> path_within(const fs::path& top, const fs::path& path) {
+  // What cannot be resolved, such as a key in another account's home, lies in no stage.
+  std::error_code unreadable;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), unreadable);
+  const std::string relative = real.lexically_relative(fs::weakly_canonical(fs::absolute(top)));
+  return !unreadable && stays_inside(relative) ? std::optional(relative) : std::nullopt;
+}
 
 std::string read_stage_entry(const StageEntry& entry, const Sink& sink) {
   Sha256 hash;
@@ -132,7 +149,7 @@ std::string read_stage_entry(const StageEntry& entry, const Sink& sink) {
 std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const Selection& selection) {
   if (!is_directory(folder))
     throw Error("cannot stage " + folder.string() + ": it is not a folder", "check --stage");
-  StageLister lister(selection.exclude);
+  StageLister lister(excluded_globs(folder, selection));
   const auto top = selection.is_only_included ? std::nullopt : git_top_level(folder);
   const bool is_top = top && equivalent(*top, folder);
   // A folder that git ignores as a whole was named for its content.

@@ -24,6 +24,9 @@ struct StageEntry {
 /// Passes a file's content to `sink`, if there is one, and returns the entry's digest.
 std::string read_stage_entry(const StageEntry& entry, const Sink& sink);
 
+/// `path` within `top`, with links resolved; nothing if it lies outside.
+std::optional<std::string> path_within(const fs::path& top, const fs::path& path);
+
 /// Files for a job's working folder. They must stay as they are until the job has been submitted.
 class Stage {
 public:
@@ -32,6 +35,8 @@ public:
     Strings include;
     /// Globs of paths to leave out.
     Strings exclude;
+    /// Files and folders to leave out, if they lie inside; absolute, or relative to the current folder.
+    std::vector<fs::path> left_out;
     /// Nothing but `include`.
     bool is_only_included = false;
   };

@@ -57,7 +57,7 @@ Strings Tracker::choose_files(const std::vector<Slot*>& slots) {
     TrackedJob& job = *slot->job;
     const bool may_grow = slots.size() <= few_slots || slot->evidence.events.starts > 0 || slot->verdict ||
                           !job.spec.prepare.empty();
-    if (reads_logs_ && may_grow) {
+    if (state_.reads_logs && may_grow) {
       watch(slot->path("log"), slot->log_cursor, [this, slot](std::string_view bytes, Observer& observer) {
         slot->log_cursor.offset += bytes.size();
         poller_.note_life(*slot);
@@ -108,16 +108,13 @@ bool Tracker::end_round(Observer& observer) {
   const Round round = *std::exchange(round_, std::nullopt);
   const Reply& reply = *round.reply;
   link_.cluster().check("follow the run " + link_.run_id(), reply);
-  const auto has_part = [&](std::string_view label) {
-    return std::ranges::any_of(reply.parts, [&](const auto& part) { return part.first == label; });
-  };
-  if (round.asks_first && has_part("queue")) poller_.read_answer(round.question, reply);
+  if (round.asks_first && reply.has_part("queue")) poller_.read_answer(round.question, reply);
   for (const auto& [label, bytes] : reply.parts) {
     const auto file = round.files.find(label);
     if (file != round.files.end() && !bytes.empty()) file->second.read(bytes, observer);
   }
-  if (!round.asks_first && has_part("queue")) poller_.read_answer(round.question, reply);
-  if (has_part("more")) return false;
+  if (!round.asks_first && reply.has_part("queue")) poller_.read_answer(round.question, reply);
+  if (reply.has_part("more")) return false;
   state_.looked_at = round.began;
   for (auto& batch : state_.batches) batch.is_known |= round.files.contains(batch.folder() + "/submission");
   return true;

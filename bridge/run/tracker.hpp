@@ -14,7 +14,6 @@ public:
 
   Tracker(RunState& state, RunLink& link, Poller& poller) : state_(state), link_(link), poller_(poller) {}
 
-  void set_reads_logs(bool reads) { reads_logs_ = reads; }
   /// Unless a round is under way, starts one that ends by `until`.
   void begin_round(Clock::time_point until, Asks asks = Asks::when_due);
   /// Whether the round's reply has come within `wait`.
@@ -46,7 +45,6 @@ private:
   RunState& state_;
   RunLink& link_;
   Poller& poller_;
-  bool reads_logs_ = true;
   std::optional<Round> round_;
 };
 

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "support/error.hpp"
+#include <csignal>
+
+#include "support/signals.hpp"
 
 namespace bridge {
 namespace {
@@ -125,8 +127,8 @@ std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string
 std::optional<TaskRecord> decide(const Evidence& evidence) {
   const Events& events = evidence.events;
   const auto& report = evidence.report;
-  const bool by_slurm = report && report->has_ended();
-  if (!by_slurm && !evidence.forgotten) {
+  const bool by_slurm = evidence.slurm_has_ended();
+  if (!evidence.slurm_is_done()) {
     // A requeued job is pending again after its exit event.
     const bool will_return = events.noted_state == "REQUEUED" ||
                              (report && report->state != "COMPLETING" && report->state != "RUNNING");
@@ -162,6 +164,10 @@ TaskRecord cancelled_outcome(const std::string& code) {
                              : code == "cancelled"     ? "it was cancelled on request"
                                                    : "it was cancelled (" + replace_all(code, "_", " ") + ")";
   return outcome_of(State::cancelled, code == "interrupted" ? 130 : 143, code, reason);
+}
+
+std::string signal_cancel_code() {
+  return interrupt_signal() == SIGINT ? "interrupted" : "terminated";
 }
 
 TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint) {

@@ -17,12 +17,18 @@ struct Evidence {
   std::string cancel_code;
   /// The bounded wait for the other witness, Slurm or the events, is over.
   bool waited_out = false;
+
+  bool slurm_has_ended() const { return report && report->has_ended(); }
+  /// Whether Slurm will have no more to say.
+  bool slurm_is_done() const { return slurm_has_ended() || forgotten; }
 };
 
 /// The outcome, or nothing while it is open. Sets the state, the codes and their words.
 std::optional<TaskRecord> decide(const Evidence& evidence);
 /// The outcome of a job that a bridge has cancelled for this reason.
 TaskRecord cancelled_outcome(const std::string& code);
+/// The reason to cancel for, once SIGINT or SIGTERM has come.
+std::string signal_cancel_code();
 /// The outcome of a job that never reached the queue.
 TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint);
 

@@ -1,5 +1,6 @@
 """Pipelines on the cluster: placement, a step's own allocation, secrets, caches and cancelling."""
 
+import json
 import signal
 import subprocess
 
@@ -19,6 +20,14 @@ runs:
         echo "CARRIED=from-$SLURM_JOB_NAME" >>"$GITHUB_ENV"
         ${{ inputs.then }}
 """
+
+
+@pytest.mark.parametrize(("flags", "seconds"), [([], 600), (["--lease=off"], 0), (["--lease=0"], 0)])
+def test_a_pipeline_has_a_lease_unless_it_is_turned_off(bridge, sandbox, flags, seconds):
+    workflow = write_pipeline(bridge, "on: push\njobs:\n  a:\n    runs-on: cpu\n    steps: [run: sleep 1]")
+    log = bridge.run("ci", "run", "--verbose", *flags, workflow).stderr
+    (header,) = sandbox.root.glob("runs/*/run.json")
+    assert json.loads(header.read_text())["lease"] == seconds and 0 < log.count("watch_files") < 50
 
 
 def test_steps_with_slurm_options_are_consecutive_allocations_in_one_workspace(bridge, sandbox):

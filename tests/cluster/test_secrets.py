@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from harness import wait_until
+from harness.jobs import IMPATIENT
+from harness.pipelines import write_pipeline
 
 SECRET = "s3cr3t/V@lue.*[x]$& 'q'"
 KEY = "-----BEGIN-----\nfirst-line-of-key\nsecond-line-of-key\n-----END-----\n"
@@ -88,9 +90,60 @@ def test_a_request_that_would_leak_is_refused(runner, arguments, message):
     assert message in job.stderr and "s3cr3t" not in job.stderr + job.stdout
 
 
-def test_a_key_in_the_checkout_is_not_staged(bridge, sandbox):
-    bridge.write("deploy-key", sandbox.identity.read_text(), 0o600)
-    assert bridge.run("submit", "--identity", "deploy-key", "--", "ls").stdout == "README\n"
+SUITE = 'command = "ls >~/listing; echo 1 >r.txt"\nresults = "r.txt"\n'
+WORKFLOW = """
+on: push
+jobs:
+  list:
+    runs-on: cpu
+    steps:
+      - uses: actions/checkout@v4
+      - run: ls >~/listing
+"""
+
+
+@pytest.mark.parametrize("named_by", ["flag", "SSH config"])
+@pytest.mark.parametrize("command", ["submit", "bench", "ci run"])
+def test_a_key_in_the_checkout_is_not_staged(runner, sandbox, command, named_by):
+    operands = {
+        "submit": ["--wrap", "ls >~/listing"],
+        "bench": [runner.write("suite.toml", SUITE)],
+        "ci run": [write_pipeline(runner, WORKFLOW)],
+    }
+    key = runner.write("key[1]", sandbox.identity.read_text(), 0o600)
+    runner.write("key1", "not a key")
+    config = runner.write("ssh_config", sandbox.ssh_config.read_text().replace(str(sandbox.identity), str(key)))
+    flags = (
+        ["--ssh-config", config]
+        if named_by == "SSH config"
+        else ["--ssh-config", sandbox.ssh_config, "--identity", key.name]
+    )
+    runner.run(*command.split(), "--host=login", *flags, *operands[command])
+    assert [name for name in (sandbox.home / "listing").read_text().split() if "key" in name] == ["key1"]
+
+
+def test_no_command_hands_the_bridges_own_variables_to_a_job(bridge, sandbox):
+    own = "SLURM_BRIDGE_STATE_DIR"
+    for command in (
+        ["submit", "--secret", own, "--", "true"],
+        ["bench", bridge.write("suite.toml", f'{SUITE}secrets = ["{own}"]')],
+        ["ci", "run", "--secret", own, write_pipeline(bridge, WORKFLOW)],
+    ):
+        assert "never reach a job" in bridge.run(*command, expect=125).stderr
+    assert not sandbox.root.exists()
+
+
+def test_wait_retries_with_the_secrets_that_its_user_names_and_no_others(bridge, sandbox):
+    program = 'echo "$TOKEN" >>~/seen; test "$SLURMD_NODENAME" = a100-2 || sleep 600'
+    run = bridge.run(
+        "submit", "--detach", "--gres=gpu:a100:1", "--secret=TOKEN", "--wrap", program, env=WITH_SECRETS
+    ).stdout.strip()
+    wait_until((sandbox.home / "seen").exists)
+    sandbox.fail_node("a100-1")
+    # The names stand in a file that the job could have written.
+    assert "each --secret" in bridge.run("wait", run, env=IMPATIENT | {"TOKEN": "not for the job"}, expect=125).stderr
+    bridge.run("wait", run, "--secret=TOKEN", env=IMPATIENT | {"TOKEN": "named again"})
+    assert (sandbox.home / "seen").read_text() == f"{SECRET}\nnamed again\n"
 
 
 def test_no_variable_reaches_the_job_unasked(bridge):

@@ -10,6 +10,7 @@
 #include "bridge/run/verdict.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
+#include "transfer/ssh_settings.hpp"
 
 namespace bridge::ci {
 namespace {
@@ -65,10 +66,10 @@ public:
         printed_(preview.findings),
         cluster_(invocation.site),
         this_machine_({.name = "this machine",
-                       .endpoint = {.transport = Transport::local},
+                       .endpoint = Endpoint{.transport = Transport::local},
                        .root = fs::absolute(state_folder())}),
         local_(local_environment(invocation)),
-        sources_(invocation.root, settings.artifacts),
+        sources_(invocation.root, settings.artifacts, key_files(invocation.site.endpoint)),
         board_(settings.artifacts),
         engine_(cluster_,
                 {.kind = "ci",
@@ -177,8 +178,7 @@ private:
   }
 
   void notice_cancel() {
-    if (interrupt_signal() != 0)
-      schedule_.cancel(interrupt_signal() == SIGINT ? "interrupted" : "terminated");
+    if (interrupt_signal() != 0) schedule_.cancel(signal_cancel_code());
     // 'slurm-bridge cancel' stops the whole run, its local jobs too.
     if (const std::string code = engine_.cancel_code(); !code.empty()) schedule_.cancel(code);
   }
