@@ -117,7 +117,9 @@ std::vector<Cell> expand_matrix(const TomlValue& root) {
 PublishSettings read_publish(const TomlValue& table, const fs::path& folder) {
   table.allow_keys({"to", "via", "gzip", "latest", "dashboard", "identity", "known-hosts", "ssh-config"});
   if (table.find("to") == nullptr) throw table.error("[publish] needs 'to'", "add to = \"USER@HOST:DIR\"");
-  PublishSettings settings{.latest = flag_at(table, "latest"), .dashboard = flag_at(table, "dashboard")};
+  PublishSettings settings;
+  settings.latest = flag_at(table, "latest");
+  settings.dashboard = flag_at(table, "dashboard");
   results::PublishOptions& options = settings.options;
   options.to = parse_at(*table.find("to"), Destination::parse);
   if (options.to.host.empty()) options.to.folder = folder / expand_home(table.find("to")->text());
@@ -164,7 +166,8 @@ int whole_number(const TomlValue& value, int least, int most) {
 }
 
 Suite load_suite(const fs::path& file) {
-  Suite suite{.name = file.stem(), .document = std::make_shared<TomlValue>(TomlValue::load(file))};
+  Suite suite{.name = file.stem()};
+  suite.document = std::make_shared<TomlValue>(TomlValue::load(file));
   const TomlValue& root = *suite.document;
   Strings keys = job_keys();
   append(keys, {"name", "include", "max-parallel", "rounds", "matrix", "when", "publish", "compare"});
