@@ -22,8 +22,15 @@ std::string escape_remote_word(std::string_view word) {
   return escaped;
 }
 
-std::string partial_name(const fs::path& path) {
-  return path.parent_path() / (".slurm-bridge-" + random_hex(12) + ".part");
+std::string partial_name(const fs::path& target, const Upload& upload) {
+  const std::string id = upload.retry_key.empty()
+                             ? random_hex(16)
+                             : sha256_hex(upload.retry_key + '\0' + upload.name).substr(0, 16);
+  return target.parent_path() / (".slurm-bridge-" + id + ".part");
+}
+
+LinkError broken_link(const Destination& destination) {
+  return LinkError("the connection to " + destination.host + " broke", "run the command again");
 }
 
 Error server_refusal(const std::string& action, const Destination& destination, std::string_view cause) {

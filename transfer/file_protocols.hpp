@@ -12,8 +12,9 @@ std::unique_ptr<FileServer> open_rsync(std::shared_ptr<Connection> connection,
 
 /// One word for any login shell, and for rrsync, which knows backslashes only.
 std::string escape_remote_word(std::string_view word);
-/// A hidden name beside `path`, for a file that is not yet whole.
-std::string partial_name(const fs::path& path);
+/// A hidden name beside `target`, for the upload while it is not yet whole.
+std::string partial_name(const fs::path& target, const Upload& upload);
+LinkError broken_link(const Destination& destination);
 Error server_refusal(const std::string& action, const Destination& destination, std::string_view cause);
 
 /// A command's streams, for a protocol of requests and answers. Silence past the limit is a `LinkError`.

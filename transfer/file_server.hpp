@@ -24,6 +24,9 @@ struct Upload {
   fs::path source;
   /// Below the server's folder.
   std::string name;
+  /// Uploads with one key and name share a temporary file, so a second try replaces what a broken one has
+  /// left. No other sender may have the key. Empty for a new one.
+  std::string retry_key;
 };
 
 /// The files of one destination, whichever protocol reaches them.

@@ -1,5 +1,4 @@
 #include <map>
-#include <set>
 
 #include "support/process.hpp"
 #include "support/signals.hpp"
@@ -34,11 +33,12 @@ public:
     if (!find_program("rsync")) throw ProtocolRefused("rsync is not installed on this machine");
     write_file(scratch_.path() / "link.sh", template_text("remote/rsync_link.sh"));
     create_folders(empty_folder());
-    if (!run(".", {"--dry-run", "--dirs", empty_folder(), remote()}).answered)
-      throw ProtocolRefused("it does not offer rsync");
+    // rrsync does not answer for a folder that it forbids.
+    if (!look_for(destination_.folder) && !look_for(".")) throw ProtocolRefused("it does not offer rsync");
   }
 
   void get(const Strings& names, const fs::path& folder) override {
+    if (std::exchange(is_first_request_, false) && is_missing_[folder_for("")]) return;
     const fs::path list = scratch_.path() / "names";
     write_file(list, join(names, "\n") + "\n");
     create_folders(folder);
@@ -52,24 +52,19 @@ public:
   }
 
   void put(const std::vector<Upload>& uploads) override {
+    is_first_request_ = false;
     const TemporaryFolder links;
     std::map<fs::path, fs::path> sources;
     for (const auto& upload : uploads) {
-      const fs::path target = fs::path(destination_.folder) / upload.name;
       const fs::path& source =
-          sources.try_emplace(target.parent_path(), links.path() / std::to_string(sources.size()))
+          sources.try_emplace(folder_for(upload.name), links.path() / std::to_string(sources.size()))
               .first->second;
       create_folders(source);
-      fs::create_symlink(fs::absolute(upload.source), source / target.filename());
+      fs::create_symlink(fs::absolute(upload.source), source / fs::path(upload.name).filename());
     }
     for (const auto& [folder, source] : sources) {
-      make_folder(folder);
-      // Naming the folder itself would change the mode of the server's.
-      Strings arguments{"--copy-links", "--ignore-times", "--perms", "--chmod=F644"};
-      for (const auto& link : fs::directory_iterator(source)) arguments.push_back(link.path());
-      arguments.push_back(remote());
-      const RsyncOutcome outcome = run(folder, arguments);
-      if (!outcome.ok) throw server_refusal("write", destination_, outcome.messages);
+      if (!is_missing_.contains(folder)) look_for(folder);
+      send_folder(source, folder);
     }
   }
 
@@ -77,19 +72,38 @@ private:
   static std::string remote() { return "server:" + std::string(rsync_folder_mark) + "/"; }
   std::string empty_folder() const { return scratch_.path() / "empty/"; }
 
-  /// rsync makes only the last part of a path, and says when it has.
-  void make_folder(const fs::path& folder) {
-    if (folder.empty() || !known_folders_.insert(folder).second) return;
-    const Strings arguments{"--dirs", "--itemize-changes", empty_folder(), remote()};
+  fs::path folder_for(const std::string& name) const {
+    return (fs::path(destination_.folder) / name).parent_path();
+  }
+
+  /// Learns whether the folder is missing. False if no rsync answers.
+  bool look_for(const fs::path& folder) {
+    const RsyncOutcome outcome =
+        run(folder, {"--dry-run", "--dirs", "--itemize-changes", empty_folder(), remote()});
+    is_missing_[folder] = contains(outcome.messages, "cd+++") || contains(outcome.messages, "No such file");
+    return outcome.answered;
+  }
+
+  /// Each run of rsync costs several round trips, so a missing folder is made by the one that fills it.
+  void send_folder(const fs::path& source, const fs::path& folder) {
+    Strings arguments{"--dirs", "--copy-links", "--ignore-times", "--perms", "--chmod=D755,F644"};
+    const bool is_new = std::exchange(is_missing_[folder], false);
+    if (is_new) {
+      arguments.push_back(source / "");
+    } else {
+      // Naming the folder itself would change the mode of the server's.
+      for (const auto& link : fs::directory_iterator(source)) arguments.push_back(link.path());
+    }
+    arguments.push_back(remote());
     RsyncOutcome outcome = run(folder, arguments);
-    if (!outcome.ok) {
-      make_folder(folder.parent_path());
+    // rsync makes only the last part of a path.
+    const fs::path parent = folder.parent_path();
+    if (!outcome.ok && is_new && contains(outcome.messages, "No such file") && parent.has_relative_path()) {
+      is_missing_[parent] = true;
+      send_folder(empty_folder(), parent);
       outcome = run(folder, arguments);
     }
-    if (contains(outcome.messages, "cd+++"))
-      outcome = run(folder, {"--dirs", "--perms", "--chmod=D755", empty_folder(), remote()});
-    if (!outcome.ok)
-      throw server_refusal("make the folder " + folder.string(), destination_, outcome.messages);
+    if (!outcome.ok) throw server_refusal("write", destination_, outcome.messages);
   }
 
   RsyncOutcome run(const fs::path& folder, const Strings& arguments) {
@@ -131,9 +145,7 @@ private:
     }
     const Output there = server.finish();
     const Output here = client.finish();
-    if (answered && !here.ok() && (there.status < 0 || there.status == 255)) {
-      throw LinkError("the connection to " + destination_.host + " broke", "run the command again");
-    }
+    if (answered && !here.ok() && (there.status < 0 || there.status == 255)) throw broken_link(destination_);
     return {answered && here.ok() && there.ok(), answered, there.err + here.err};
   }
 
@@ -145,7 +157,9 @@ private:
   std::shared_ptr<Connection> connection_;
   Destination destination_;
   TemporaryFolder scratch_;
-  std::set<fs::path> known_folders_;
+  /// For each folder that has been looked for.
+  std::map<fs::path, bool> is_missing_;
+  bool is_first_request_ = true;
 };
 
 }  // namespace

@@ -35,7 +35,7 @@ public:
         throw WriteOnlyServer(destination_.host + " does not let scp read");
       const Strings fields = split(header.substr(std::min(header.find("C0"), header.size())), ' ');
       const auto size = fields.size() > 2 ? parse_integer(fields[1]) : std::nullopt;
-      if (!size) throw broken_link();
+      if (!size) throw broken_link(destination_);
       download(link, static_cast<std::size_t>(*size), folder / name);
     }
   }
@@ -52,7 +52,7 @@ public:
       Strings renames{"make_whole"};
       for (const auto& upload : files) {
         const fs::path target = path_of(upload.name);
-        const fs::path written = has_shell_ ? fs::path(partial_name(target)) : target;
+        const fs::path written = has_shell_ ? fs::path(partial_name(target, upload)) : target;
         send_file(link, upload, written.filename());
         append(renames, {written, target});
       }
@@ -73,9 +73,6 @@ private:
   static constexpr std::string_view go_on{"\0", 1};
 
   std::string path_of(const std::string& name) const { return fs::path(destination_.folder) / name; }
-  LinkError broken_link() const {
-    return LinkError("the connection to " + destination_.host + " broke", "run the command again");
-  }
 
   Output run_function(const Strings& call) {
     Conversation shell(connection_->exec("sh"));
@@ -85,7 +82,7 @@ private:
 
   void require_function(const std::string& action, const Strings& call) {
     const Output output = run_function(call);
-    if (output.status < 0 || output.status == 255) throw broken_link();
+    if (output.status < 0 || output.status == 255) throw broken_link(destination_);
     if (!output.ok()) throw server_refusal(action, destination_, output.err);
   }
 
@@ -106,7 +103,7 @@ private:
       if (byte == go_on) return std::nullopt;
       if (byte == "\1" || byte == "\2") return receive_line(link);
     }
-    throw broken_link();
+    throw broken_link(destination_);
   }
 
   void require(const std::optional<std::string>& complaint, const std::string& action) const {
@@ -149,7 +146,7 @@ private:
     link.send(go_on);
     while (size > 0) {
       const std::string piece = link.receive(std::min<std::size_t>(size, 1 << 18));
-      if (piece.empty()) throw broken_link();
+      if (piece.empty()) throw broken_link(destination_);
       file.write(piece);
       size -= piece.size();
     }

@@ -98,7 +98,7 @@ public:
     constexpr unsigned for_new_file = 0x02 | 0x08 | 0x10;
     for (const auto& upload : uploads) {
       const fs::path target = path_of(upload.name);
-      const std::string partial = wire_text(partial_name(target));
+      const std::string partial = wire_text(partial_name(target, upload));
       const std::string action = "write " + upload.name;
       make_folder(target.parent_path());
       const SftpAnswer file =
@@ -137,8 +137,7 @@ private:
     while (!answers_.contains(id)) {
       const std::uint32_t size = number_at(link_.receive(4), 0);
       const std::string packet = link_.receive(std::min(size, sftp_longest_packet));
-      if (size < 5 || packet.size() != size)
-        throw LinkError("the connection to " + destination_.host + " broke", "run the command again");
+      if (size < 5 || packet.size() != size) throw broken_link(destination_);
       const bool is_status = Packet(packet[0]) == Packet::status;
       answers_[number_at(packet, 1)] = {is_status ? number_at(packet, 5) : sftp_ok,
                                         text_at(packet, is_status ? 9 : 5)};

@@ -31,6 +31,11 @@ bool lock_server(FileServer& server) {
   return claim != FileServer::Claim::unsupported;
 }
 
+/// A path in the outbox has a random part, and only the holder of its lock sends it.
+Upload from_outbox(const fs::path& source, const std::string& name) {
+  return {source, name, source};
+}
+
 bool is_superseded(const IndexEntry& entry, const Index& index) {
   const IndexEntry* known = index.find(entry);
   return known != nullptr && known->measured_at > entry.measured_at;
@@ -47,7 +52,7 @@ std::vector<Upload> due_twins(const Index& index, const Index& batch,
   for (const auto& [series, entry] : newest) {
     const IndexEntry* ours = batch.find(entry);
     if (ours != nullptr && ours->file == entry.file && !is_superseded(*ours, index))
-      twins.push_back({sources.at(entry.file), series});
+      twins.push_back(from_outbox(sources.at(entry.file), series));
   }
   return twins;
 }
@@ -130,7 +135,7 @@ Strings Publisher::send(const Index& batch, const std::map<std::string, fs::path
   std::vector<Upload> files;
   for (const auto& entry : batch.ordered()) {
     if (!entry.file.empty() && !is_superseded(entry, index))
-      files.push_back({sources.at(entry.file), entry.file});
+      files.push_back(from_outbox(sources.at(entry.file), entry.file));
   }
   server().put(files);
 

@@ -92,6 +92,20 @@ def test_a_restricted_server_works_with_a_key_in_a_variable(runner, sandbox, com
     assert listed(sandbox.home / "www/a/b") == ["one.json", "two.json"]
 
 
+@pytest.mark.parametrize("via", PROTOCOLS)
+def test_subfolders_are_made_readable_and_those_that_exist_keep_their_mode(runner, sandbox, via):
+    sandbox.write(".bashrc", "umask 077\n")
+    sandbox.write("www/old/other", "").parent.chmod(0o2770)
+    names = ["new/deep/er/a", "old/b", "old/new/c"]
+    for name in names:
+        runner.write(f"out/{name}", name)
+    publish(runner, sandbox, "out", "--via", via)
+    top = sandbox.home / "www"
+    assert [(top / name).read_text() for name in names] == names
+    modes = [stat.S_IMODE((top / name).stat().st_mode) for name in ("new", "new/deep", "new/deep/er", "old/new", "old")]
+    assert [mode & 0o777 for mode in modes[:-1]] == [0o755] * 4 and modes[-1] == 0o2770
+
+
 def test_a_write_only_server_gets_the_files_and_no_index(runner, sandbox):
     sandbox.write("www/other", "")
     variables = restricted_key(runner, sandbox, "rrsync -wo www")
@@ -123,6 +137,7 @@ def test_a_link_that_drops_leaves_the_old_file_and_the_next_run_publishes_the_ne
     (runner.repo / "big.bin").unlink()
     runner.run("publish", "README", *flags)
     assert target.read_bytes() == content
+    wait_until(lambda: sorted(os.listdir(target.parent)) == ["README", "big.bin", INDEX])
     assert not list(runner.state.glob("outbox/*/*/*"))
 
 
