@@ -3,8 +3,8 @@
 
 project=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Root's sandboxes run as another user, who needs these tools and cannot enter root's home.
-if ((EUID == 0)); then cache=/var/cache; else cache=${XDG_CACHE_HOME:-$HOME/.cache}; fi
-export BRIDGE_TOOLS=$cache/slurm-bridge-build
+export BRIDGE_TOOLS=/var/cache/slurm-bridge-build
+((EUID == 0)) || BRIDGE_TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/slurm-bridge-build
 export PATH=$PATH:$BRIDGE_TOOLS/tools/bin:/usr/sbin:/sbin
 # Lets a build in another folder reuse this one's objects.
 export CCACHE_BASEDIR=$project CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=locale
