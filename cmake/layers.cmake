@@ -18,6 +18,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   target_compile_options(bridge_settings INTERFACE -Wno-restrict -Wno-maybe-uninitialized)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It takes any reference from a temporary for dangling, also from a handle such as Yaml.
+  target_compile_options(bridge_settings INTERFACE -Wno-dangling-reference)
+endif()
+
 # bridge_precompile(TARGET): share one precompiled header between all targets.
 function(bridge_precompile target)
   if(NOT BRIDGE_PRECOMPILE)

@@ -1,9 +1,14 @@
 """Fixtures for every end-to-end test. Each pytest-xdist worker has sandboxes of its own."""
 
 import contextlib
+import signal
 
 import pytest
 from harness import Bridge, Relay, Sandbox
+
+# Under nohup the binary would inherit the ignoring of it, and a handler is not inherited.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

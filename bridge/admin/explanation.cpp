@@ -205,16 +205,16 @@ void add_origin(Explanation& explanation, Cluster& cluster, const QueuedJob& job
 
 Explanation find_and_explain(SlurmSource& source, const JobName& name) {
   Cluster& cluster = source.cluster();
-  const Snapshot& snapshot = source.load(
-      {Topic::job, Topic::job_details, Topic::nodes, Topic::partitions, Topic::jobs}, name.number);
-  const QueuedJob* job = pick_job(snapshot.asked, name);
+  const Snapshot& snapshot = source.load({Topic::nodes, Topic::partitions, Topic::jobs});
+  const JobLookup found = source.look_up(name.number);
+  const QueuedJob* job = pick_job(found.jobs, name);
   if (job == nullptr) {
     if (auto accounted = find_accounted(cluster, name))
       return explain_ended(cluster, std::move(*accounted), "");
     throw Error(cluster.site().name + " knows no job " + name.text(),
                 "check the id; without accounting, Slurm forgets a job minutes after its end");
   }
-  const slurm::JobDetails details = slurm::parse_job_details(snapshot.details, *job);
+  const slurm::JobDetails details = slurm::parse_job_details(found.details, *job);
   if (is_over(job->state)) {
     return explain_ended(
         cluster, merge_ended(*job, details, find_accounted(cluster, JobName::parse(job->id()))), details.log);
@@ -240,12 +240,12 @@ Explanation explain_job(SlurmSource& source, const std::string& id) {
 
 Strings job_log_lines(SlurmSource& source, const std::string& id) {
   const JobName name = JobName::parse(id);
-  const Snapshot& snapshot = source.load({Topic::job, Topic::job_details}, name.number);
-  const QueuedJob* job = pick_job(snapshot.asked, name);
+  const JobLookup found = source.look_up(name.number);
+  const QueuedJob* job = pick_job(found.jobs, name);
   if (job == nullptr || job->is_pending())
     return {job == nullptr ? "Slurm has forgotten this job" : "this job has not started"};
   const Reply reply = read_log_end(source.cluster(), job->folder, job->tasks.empty() ? 0 : job->tasks[0],
-                                   slurm::parse_job_details(snapshot.details, *job).log);
+                                   slurm::parse_job_details(found.details, *job).log);
   return split_lines(reply.ok() ? reply.out : "cannot read the log: " + reply.err);
 }
 

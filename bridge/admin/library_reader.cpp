@@ -21,7 +21,7 @@
 namespace bridge::admin {
 namespace {
 
-/// A request is a topic and a job's id; the head of an answer is its kind and its size.
+/// A request is a topic's letter. An answer has a head of this size, with its kind and its length.
 constexpr std::size_t frame_size = 32;
 
 Error library_error(const std::string& cause) {
@@ -41,10 +41,6 @@ bool has_slurm_configuration() {
   std::error_code unreadable;
   return env_value("SLURM_CONF") || env_value("SLURM_CONF_SERVER") ||
          std::ranges::any_of(usual, [&](const std::string& file) { return fs::exists(file, unreadable); });
-}
-
-std::string frame(char kind, const std::string& argument) {
-  return fmt::format("{}{:<{}}", kind, argument.substr(0, frame_size - 1), frame_size - 1);
 }
 
 /// A long queue unpacks into tens of megabytes, and a page fault for every 4 KiB is a third of the cost.
@@ -68,14 +64,12 @@ void serve_queries(int socket, const fs::path& module) {
                     ? reinterpret_cast<libslurm::Query*>(::dlsym(library, libslurm::query_symbol))
                     : nullptr;
   if (query == nullptr) return write_all(STDERR_FILENO, ::dlerror(), "stderr");
-  for (std::string request(frame_size, ' ');
-       ::recv(socket, request.data(), frame_size, MSG_WAITALL) == frame_size;) {
-    const std::string id(trim(std::string_view(request).substr(1)));
+  for (libslurm::Topic topic{}; ::recv(socket, &topic, sizeof topic, 0) > 0;) {
     const char* text = nullptr;
     std::size_t size = 0;
-    const auto answer = query(static_cast<libslurm::Topic>(request[0]), id.c_str(), &text, &size);
+    const auto answer = query(topic, &text, &size);
     const std::string_view body(text, size);
-    write_all(socket, frame(static_cast<char>(answer), std::to_string(body.size())), "the bridge");
+    write_all(socket, fmt::format("{}{:<{}}", static_cast<char>(answer), size, frame_size - 1), "the bridge");
     write_all(socket, body, "the bridge");
   }
 }
@@ -130,21 +124,20 @@ std::string LibraryReader::receive(std::size_t size) {
   return bytes;
 }
 
-void LibraryReader::ask(const std::vector<libslurm::Topic>& topics, const std::string& job_id,
-                        const std::function<void(libslurm::Topic, std::string)>& take) {
+void LibraryReader::ask(const std::vector<libslurm::Topic>& topics,
+                        const std::function<void(libslurm::Topic, std::string_view)>& take) {
   // If the child has gone, `receive` says why.
-  for (const auto topic : topics)
-    ::send(socket_.get(), frame(static_cast<char>(topic), job_id).data(), frame_size, MSG_NOSIGNAL);
+  ::send(socket_.get(), topics.data(), topics.size(), MSG_NOSIGNAL);
   std::string failure;
   for (const auto topic : topics) {
     const std::string head = receive(frame_size);
-    std::string text =
+    const std::string text =
         receive(static_cast<std::size_t>(slurm::number_or_zero(trim(std::string_view(head).substr(1)))));
     const auto answer = static_cast<libslurm::Answer>(head[0]);
     log::debug("libslurm, topic {}: {}", static_cast<char>(topic),
                answer == libslurm::Answer::unchanged ? "unchanged" : format_bytes(text.size()));
     if (answer == libslurm::Answer::failed) failure = text;
-    if (answer == libslurm::Answer::text) take(topic, std::move(text));
+    if (answer == libslurm::Answer::text) take(topic, text);
   }
   if (!failure.empty()) throw library_error(failure);
 }

@@ -19,8 +19,8 @@ public:
   ~LibraryReader();
 
   /// Passes each answer to `take` while the next is being fetched, unless it is the same as the last time.
-  void ask(const std::vector<libslurm::Topic>& topics, const std::string& job_id,
-           const std::function<void(libslurm::Topic, std::string)>& take);
+  void ask(const std::vector<libslurm::Topic>& topics,
+           const std::function<void(libslurm::Topic, std::string_view)>& take);
 
 private:
   std::string receive(std::size_t size);

@@ -9,18 +9,18 @@
 namespace bridge::admin {
 namespace {
 
-Strings command_for(Topic topic, const std::string& job_id) {
-  switch (topic) {
-    case Topic::jobs:
-      return {"ask_slurm", "squeue", "--all", "--local", "--noheader", "--sort=i", slurm::job_format()};
-    case Topic::job:
-      return {"ask_slurm",        "squeue",           "--all", "--noheader", "--states=all",
-              "--jobs=" + job_id, slurm::job_format()};
-    case Topic::job_details:
-      return {"ask_slurm", "scontrol", "--all", "show", "job", job_id};
-    default:
-      return {"ask_slurm", "scontrol",   "--all", "--local",
-              "--details", "--oneliner", "show",  topic == Topic::nodes ? "node" : "partition"};
+Strings command_for(Topic topic) {
+  if (topic == Topic::jobs)
+    return {"ask_slurm", "squeue", "--all", "--local", "--noheader", "--sort=i", slurm::job_format()};
+  return {"ask_slurm", "scontrol",   "--all", "--local",
+          "--details", "--oneliner", "show",  topic == Topic::nodes ? "node" : "partition"};
+}
+
+void fill_in_gpu_types(std::vector<slurm::QueuedJob>& jobs, const std::vector<slurm::Node>& nodes) {
+  const GpuTypes types(nodes);
+  for (auto& job : jobs) {
+    if (!job.gpus.empty() && !job.node_list.empty())
+      types.fill_in(job.gpus, slurm::reported_nodes(job.node_list));
   }
 }
 
@@ -47,52 +47,59 @@ void SlurmSource::give_up_library(const Error& error) {
   library_.reset();
 }
 
-const Snapshot& SlurmSource::load(const std::vector<Topic>& topics, const std::string& job_id) {
+const Snapshot& SlurmSource::load(const std::vector<Topic>& topics) {
   try {
-    if (library_)
-      library_->ask(topics, job_id, [this](Topic topic, std::string text) { take(topic, std::move(text)); });
+    if (library_) library_->ask(topics, [this](Topic topic, std::string_view text) { take(topic, text); });
     snapshot_.now = unix_now();
     // A library that has answered once is sound, and a later failure is the controller's.
     if (library_) backend_ = Backend::libslurm;
   } catch (const Error& error) {
     give_up_library(error);
   }
-  if (!library_) ask_commands(topics, job_id);
+  if (!library_) ask_commands(topics);
 
   slurm::assign_partitions(snapshot_.nodes, snapshot_.partitions);
-  const GpuTypes types(snapshot_.nodes);
-  for (auto* jobs : {&snapshot_.jobs, &snapshot_.asked}) {
-    for (auto& job : *jobs) {
-      if (!job.gpus.empty() && !job.node_list.empty())
-        types.fill_in(job.gpus, slurm::reported_nodes(job.node_list));
-    }
-  }
+  fill_in_gpu_types(snapshot_.jobs, snapshot_.nodes);
   return snapshot_;
 }
 
-void SlurmSource::ask_commands(const std::vector<Topic>& topics, const std::string& job_id) {
-  RemoteShell& shell = cluster_.shell();
-  std::vector<RemoteShell::Ticket> tickets;
-  tickets.reserve(topics.size());
-  for (const Topic topic : topics) tickets.push_back(shell.queue(command_for(topic, job_id)));
-  const auto clock = shell.send({"printf", "%(%s)T", "-1"});
-  std::vector<Reply> replies;
-  replies.reserve(topics.size());
-  for (const auto ticket : tickets) replies.push_back(shell.await(ticket));
-  snapshot_.now = slurm::number_or_zero(shell.await(clock).out);
-  for (std::size_t i = 0; i < topics.size(); ++i) {
-    cluster_.check("ask Slurm", replies[i]);
-    take(topics[i], std::move(replies[i].out));
-  }
+JobLookup SlurmSource::look_up(const std::string& job_id) {
+  const Strings outputs = outputs_of({{"ask_slurm", "squeue", "--all", "--noheader", "--states=all",
+                                       "--jobs=" + job_id, slurm::job_format()},
+                                      {"ask_slurm", "scontrol", "--all", "show", "job", job_id}});
+  JobLookup found{slurm::parse_jobs(outputs[0], slurm::field_separator()), outputs[1]};
+  fill_in_gpu_types(found.jobs, snapshot_.nodes);
+  return found;
 }
 
-void SlurmSource::take(Topic topic, std::string text) {
+Strings SlurmSource::outputs_of(const std::vector<Strings>& commands) {
+  RemoteShell& shell = cluster_.shell();
+  std::vector<RemoteShell::Ticket> tickets;
+  for (const auto& command : commands) tickets.push_back(shell.queue(command));
+  std::vector<Reply> replies;
+  for (const auto ticket : tickets) replies.push_back(shell.await(ticket));
+  Strings outputs;
+  for (auto& reply : replies) {
+    cluster_.check("ask Slurm", reply);
+    outputs.push_back(std::move(reply.out));
+  }
+  return outputs;
+}
+
+void SlurmSource::ask_commands(const std::vector<Topic>& topics) {
+  std::vector<Strings> commands;
+  for (const Topic topic : topics) commands.push_back(command_for(topic));
+  commands.push_back({"printf", "%(%s)T", "-1"});
+  const Strings outputs = outputs_of(commands);
+  snapshot_.now = slurm::number_or_zero(outputs.back());
+  for (std::size_t i = 0; i < topics.size(); ++i) take(topics[i], outputs[i]);
+}
+
+void SlurmSource::take(Topic topic, std::string_view text) {
   const std::string separator = library_ ? std::string(1, '\0') : slurm::field_separator();
   if (topic == Topic::jobs) snapshot_.jobs = slurm::parse_jobs(text, separator);
-  if (topic == Topic::job) snapshot_.asked = slurm::parse_jobs(text, separator);
   if (topic == Topic::nodes) snapshot_.nodes = slurm::parse_nodes(text);
   if (topic == Topic::partitions) snapshot_.partitions = slurm::parse_partitions(text);
-  if (topic == Topic::job_details) snapshot_.details = std::move(text);
 }
 
 GpuTypes::GpuTypes(const std::vector<slurm::Node>& nodes) {

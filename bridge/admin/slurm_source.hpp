@@ -17,8 +17,13 @@ struct Snapshot {
   std::vector<slurm::QueuedJob> jobs;
   std::vector<slurm::Node> nodes;
   std::vector<slurm::Partition> partitions;
-  /// The answers on one id: its job or its array's tasks, and the text that `parse_job_details` reads.
-  std::vector<slurm::QueuedJob> asked;
+};
+
+/// What the controller has on one id.
+struct JobLookup {
+  /// Its job or its array's tasks, in any state.
+  std::vector<slurm::QueuedJob> jobs;
+  /// The text that `parse_job_details` reads.
   std::string details;
 };
 
@@ -30,13 +35,17 @@ public:
 
   Cluster& cluster() { return cluster_; }
   /// Brings these parts of the snapshot up to date, in one round trip.
-  const Snapshot& load(const std::vector<Topic>& topics, const std::string& job_id = {});
+  const Snapshot& load(const std::vector<Topic>& topics);
+  /// Always by Slurm's commands: from 24.11 on, libslurm cannot describe a job.
+  JobLookup look_up(const std::string& job_id);
   /// Gives the snapshot away, which spares a long queue a copy.
   Snapshot release() && { return std::move(snapshot_); }
 
 private:
-  void ask_commands(const std::vector<Topic>& topics, const std::string& job_id);
-  void take(Topic topic, std::string text);
+  void ask_commands(const std::vector<Topic>& topics);
+  /// The output of each, in one round trip.
+  Strings outputs_of(const std::vector<Strings>& commands);
+  void take(Topic topic, std::string_view text);
   void give_up_library(const Error& error);
 
   Cluster& cluster_;

@@ -99,22 +99,7 @@ Answer refresh(int (*load)(time_t, Message**, uint16_t), void (*release)(Message
   return Answer::text;
 }
 
-/// "812" is a job or a whole array; "812_3" is one task.
-Answer print_one(Topic topic, const char* id, std::string& out) {
-  job_info_msg_t* message = nullptr;
-  if (slurm_load_job(&message, static_cast<uint32_t>(std::strtoul(id, nullptr, 10)), SHOW_ALL) !=
-      SLURM_SUCCESS) {
-    return errno == ESLURM_INVALID_JOB_ID ? Answer::text : failure(out);
-  }
-  const Owned<job_info_msg_t> owner(message, slurm_free_job_info_msg);
-  for (uint32_t i = 0; i < message->record_count; ++i) {
-    job_info_t& job = message->job_array[i];
-    topic == Topic::job ? print_job(job, out) : take_text(slurm_sprint_job_info(&job, 0), out);
-  }
-  return Answer::text;
-}
-
-Answer answer(Topic topic, const char* id, std::string& out) {
+Answer answer(Topic topic, std::string& out) {
   switch (topic) {
     case Topic::jobs:
       return refresh(slurm_load_jobs, slurm_free_job_info_msg, SHOW_ALL | SHOW_LOCAL, out,
@@ -132,19 +117,18 @@ Answer answer(Topic topic, const char* id, std::string& out) {
                      [&](partition_info_msg_t& all, uint32_t i) {
                        take_text(slurm_sprint_partition_info(&all.partition_array[i], 1), out);
                      });
-    default:
-      return print_one(topic, id, out);
   }
+  out = "the module does not know this topic";
+  return Answer::failed;
 }
 
 }  // namespace
 
-extern "C" Answer slurm_bridge_query_1(Topic topic, const char* job_id, const char** text,
-                                       std::size_t* size) {
+extern "C" Answer slurm_bridge_query_1(Topic topic, const char** text, std::size_t* size) {
   [[maybe_unused]] static const bool started = (slurm_init(nullptr), true);
   static std::string out;
   out.clear();
-  const Answer result = answer(topic, job_id, out);
+  const Answer result = answer(topic, out);
   *text = out.data();
   *size = out.size();
   return result;

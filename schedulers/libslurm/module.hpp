@@ -9,10 +9,7 @@ namespace bridge::libslurm {
 enum class Topic : char {
   /// As squeue prints `job_fields`, for the jobs that have not ended.
   jobs = 'j',
-  /// The same for one id, in any state.
-  job = 'o',
-  /// As `scontrol show job`, `node` and `partition` print them.
-  job_details = 'd',
+  /// As `scontrol show node` and `partition` print them.
   nodes = 'n',
   partitions = 'p',
 };
@@ -25,7 +22,7 @@ inline constexpr const char* job_fields =
     "PriorityLong,WorkDir,Name";
 
 /// The text holds until the next call; on failure it says why. Each field of a job ends in a NUL.
-using Query = Answer(Topic topic, const char* job_id, const char** text, std::size_t* size);
+using Query = Answer(Topic topic, const char** text, std::size_t* size);
 /// Its number changes with anything above.
 inline constexpr const char* query_symbol = "slurm_bridge_query_1";
 
