@@ -5,7 +5,6 @@
 #include <slurm/slurm_errno.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <map>
 #include <memory>
 #include <string>
@@ -24,6 +23,10 @@ const char* slurm_job_reason_string(int reason);
 
 namespace bridge::libslurm {
 namespace {
+
+// As scontrol asks. Earlier releases work out MIXED while they print.
+constexpr uint16_t node_flags = SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL |
+                                (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0) ? SHOW_MIXED : 0);
 
 template <typename Message>
 using Owned = std::unique_ptr<Message, void (*)(Message*)>;
@@ -107,7 +110,7 @@ Answer answer(Topic topic, std::string& out) {
                        if (is_in_queue(all.job_array[i])) print_job(all.job_array[i], out);
                      });
     case Topic::nodes:
-      return refresh(slurm_load_node, slurm_free_node_info_msg, SHOW_ALL | SHOW_DETAIL | SHOW_LOCAL, out,
+      return refresh(slurm_load_node, slurm_free_node_info_msg, node_flags, out,
                      [&](node_info_msg_t& all, uint32_t i) {
                        if (all.node_array[i].name != nullptr)
                          take_text(slurm_sprint_node_table(&all.node_array[i], 1), out);

@@ -53,6 +53,8 @@ start_accounting() {
   local options=(--no-defaults --tmpdir="$cluster/run" --datadir="$cluster/database" --innodb-log-file-size=8M
     --innodb-buffer-pool-size=32M --innodb-flush-log-at-trx-commit=0 --innodb-use-native-aio=0)
   mariadb-install-db "${options[@]}" --skip-test-db &>log/mariadb.log || give_up mariadb
+  # If slurmdbd has to make its database, newer client libraries refuse all queries on that connection.
+  mkdir database/slurm_acct_db
   keep_running mariadb mariadbd "${options[@]}" --skip-networking --skip-grant-tables --socket="$MYSQL_UNIX_PORT"
   await test -S "$MYSQL_UNIX_PORT"
   keep_running slurmdbd slurmdbd -D

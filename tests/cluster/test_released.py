@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-import tarfile
+import subprocess
 
 import pytest
 from harness.jobs import IMPATIENT
@@ -37,8 +37,7 @@ def test_every_released_option_input_and_json_field_is_still_there(bridge, sandb
 @pytest.mark.parametrize("release", RECORDED, ids=lambda release: release.name)
 def test_what_a_release_has_stored_opens_whole(bridge, sandbox, release, tmp_path):
     write_project(bridge)
-    with tarfile.open(release / "stored.tar.xz") as archive:
-        archive.extractall(tmp_path / "stored")
+    subprocess.run(["tar", "-xf", release / "stored.tar.xz", "--one-top-level=stored"], cwd=tmp_path, check=True)
     for name, path in stored_folders(bridge, sandbox).items():
         shutil.move(tmp_path / "stored" / name, path)
     owner = sandbox.home.stat()
