@@ -57,7 +57,7 @@ void Cluster::check(const std::string& action, const Reply& reply) const {
   } else if (contains(reply.err, "Permission denied") || contains(reply.err, "Read-only")) {
     hint = "set the site's root, in slurm-bridge.toml, to a folder that the account may write";
   } else if (reply.status == 127) {
-    hint = "check that this host is a login node, where a login shell finds Slurm's commands";
+    hint = no_slurm_hint;
   }
   const std::string cause =
       reply.err.empty() ? "exit status " + std::to_string(reply.status) : reply.err.substr(0, 2000);

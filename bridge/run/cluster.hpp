@@ -5,6 +5,9 @@
 
 namespace bridge {
 
+inline constexpr const char* no_slurm_hint =
+    "check that this host is a login node, where a login shell finds Slurm's commands";
+
 /// A shell on a site's login node. Its environment is a login shell's, less what would change how Slurm's
 /// commands print, and `$root` is the bridge's folder. It logs in on first use.
 class Cluster {

@@ -113,6 +113,9 @@ void Submitter::handle_setback(Batch& batch, Progress& progress) {
                   "run the command again when the cluster is back");
   }
   progress.unreachable_since.reset();
+  if (reply.kind == Kind::no_sbatch)
+    return refuse(batch, "refused", link_.cluster().site().name + " has no sbatch: " + reply.message,
+                  no_slurm_hint);
   const auto open = state_.open_slots();
   const bool has_queued =
       std::ranges::any_of(open, [](const Slot* slot) { return !slot->verdict && !slot->slurm_id().empty(); });

@@ -42,6 +42,8 @@ SbatchReply parse_sbatch_reply(const Output& output) {
             "Resource temporarily unavailable", "in standby mode", "RPC rate limit",
             "Communication connection failure", "Unexpected message received", "Message receive failure"})) {
     kind = Kind::uncertain;
+  } else if (output.status == 127) {
+    kind = Kind::no_sbatch;
   } else if (says({"MaxSubmitJob", "GrpSubmitJob", "temporarily unable to accept job"})) {
     kind = Kind::no_room;
   } else if (says({"Invalid job array specification"})) {

@@ -15,6 +15,7 @@ struct SbatchReply {
     unknown_node,
     /// No node that is left has what the job asks for.
     no_node_fits,
+    no_sbatch,
     refused,
   };
   Kind kind = Kind::refused;

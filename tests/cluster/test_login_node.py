@@ -4,6 +4,8 @@ import os
 import resource
 import subprocess
 
+import shutil
+
 import pytest
 from harness import BINARY
 from harness.jobs import IMPATIENT, QUICK, detach, starts
@@ -26,10 +28,15 @@ def test_any_login_shell_with_noisy_rc_files_and_a_strict_sshd(make_sandbox, run
 
 
 def test_slurm_on_the_path_of_a_login_shell_only(bridge, sandbox):
-    sandbox.write("slurm/sbatch", '#!/bin/sh\ntouch ~/found; exec /usr/bin/sbatch "$@"\n')
+    sandbox.write("slurm/sbatch", f'#!/bin/sh\ntouch ~/found; exec {shutil.which("sbatch")} "$@"\n')
     sandbox.write(".bash_profile", "PATH=~/slurm:$PATH\n")
     bridge.run("submit", *QUICK)
     assert (sandbox.home / "found").exists()
+
+
+def test_a_host_without_slurm_is_named_as_such(bridge, sandbox):
+    sandbox.wrap("sbatch", "exec no-sbatch-here")
+    assert "check that this host is a login node" in bridge.run("submit", *QUICK, expect=125).stderr
 
 
 def test_a_profile_that_changes_slurms_commands_has_no_effect(bridge, sandbox):

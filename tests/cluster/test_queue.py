@@ -121,7 +121,8 @@ def test_libslurm_needs_no_command_and_commands_stand_in_where_it_cannot_work(ru
     assert jobs(runner, env=here | {"PATH": f"{broken}:{runner.env['PATH']}"})[0]["job_id"] == held
 
     newer = runner.write("newer.conf", sandbox.slurm_conf.read_text() + "KeyOfALaterRelease=1\n")
-    runner.write("bin/squeue", f'#!/bin/sh\nSLURM_CONF={sandbox.slurm_conf} exec /usr/bin/$(basename "$0") "$@"\n')
+    real = os.path.dirname(shutil.which("squeue"))
+    runner.write("bin/squeue", f'#!/bin/sh\nSLURM_CONF={sandbox.slurm_conf} exec {real}/$(basename "$0") "$@"\n')
     os.link(broken / "squeue", broken / "scontrol")
     for fault, cause in (
         ({"SLURM_BRIDGE_LIBSLURM_MODULE": runner.repo / "README"}, "README"),

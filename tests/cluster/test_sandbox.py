@@ -83,7 +83,7 @@ def test_an_ordinary_user_can_start_one_and_none_of_their_variables_enters():
     with tempfile.TemporaryDirectory(dir="/tmp") as place:
         os.chmod(place, 0o777)
         binary = shutil.copy(BINARY, place)
-        env = {"PATH": "/usr/bin:/bin", "SLURM_BRIDGE_SANDBOX_DIR": f"{place}/box", "PRIVATE": "of-the-caller"}
+        env = {"PATH": os.environ["PATH"], "SLURM_BRIDGE_SANDBOX_DIR": f"{place}/box", "PRIVATE": "of-the-caller"}
 
         def run(*command):
             return subprocess.run(command, env=env, cwd="/", check=True, stdout=subprocess.PIPE, **account).stdout
