@@ -18,9 +18,9 @@ send_growth() {
       part more
     fi
     part "$path"
-    dd if="$path" bs=256K skip="${offsets[index]}" count="$count" iflag=skip_bytes,count_bytes 2>/dev/null
+    send_piece "$path" "${offsets[index]}" "$count" 2>/dev/null
     sent=1
-    [[ $path != */events.* ]] || grown_events=$path
+    [[ $path != */events.* ]] || sent_events=("$path" "${offsets[index]}" "$count")
     (((budget -= count) > 0)) || { part more && break; }
   done < <(sizes_of_paths 2>/dev/null)
   [[ -n $sent ]]
@@ -30,7 +30,7 @@ send_growth() {
 # the time is up or the bridge has another request. Each look opens the files anew, which refreshes what a network
 # file system has cached. Asking Slurm right after an exit event saves a round trip.
 watch_files() {
-  local left=$1 pause=$2 paths offsets slept grown_events=
+  local left=$1 pause=$2 paths offsets slept sent_events=()
   read -r -a paths <<<"$3"
   read -r -a offsets <<<"$4"
   [[ ${5-} != first ]] || query "${@:6}"
@@ -44,7 +44,8 @@ watch_files() {
     # Looks are frequent for a new job or after news, and thin out.
     ((left -= slept, $1 - left < 2000 || pause >= 400 || (pause += pause / 2)))
   done
-  if [[ ${5-} == after_exit && -n $grown_events ]] && grep -q '^@ exited' "$grown_events"; then
+  # Only what was sent counts: Slurm's word must not overtake the exit event.
+  if [[ ${5-} == after_exit && ${#sent_events[@]} != 0 && $(send_piece "${sent_events[@]}") == *'@ exited'* ]]; then
     nap 0.02
     query "${@:6}"
   fi

@@ -150,3 +150,13 @@ def test_results_that_show_up_late_are_fetched(bridge, sandbox):
     sandbox.wrap("find", 'echo >>~/looks; (($(wc -l <~/looks) > 3)) && exec $real "$@"')
     bridge.run("submit", "--fetch", "out", "--", "cp", "README", "out")
     assert bridge.read("out") == "a project\n" and (sandbox.home / "looks").read_text().count("\n") > 3
+
+
+def test_slurms_word_does_not_overtake_the_exit_event(bridge, sandbox):
+    """The job ends while the login node is still sending the events before that."""
+    sandbox.wrap("dd", '$real "$@" && { [[ $* != *if=*/events.* || ! -e ~/slow ]] || sleep 2; }')
+    job = bridge.spawn("submit", "--json", *TRAPS_TERM[:-1], TRAPS_TERM[-1].replace("echo trapped", "sleep 0.5"))
+    job.wait_for("begun")
+    sandbox.write("slow", "")
+    sandbox.slurm("scancel", *sandbox.queue())
+    assert job.wait(143).json()["job_exit_code"] == 0
