@@ -13,7 +13,8 @@ namespace {
 
 /// Sending this much is quicker than a round trip to ask what the cluster has.
 constexpr std::uint64_t small_stage_bytes = 64 << 10;
-constexpr std::size_t upload_piece_bytes = 2 << 20;
+constexpr std::uint64_t first_piece_bytes = 256 << 10;
+constexpr std::uint64_t largest_piece_bytes = 2 << 20;
 constexpr std::size_t pieces_in_flight = 3;
 
 /// A file on its way. Pieces name their offset, so after a broken link only those in flight are sent again.
@@ -23,14 +24,32 @@ public:
 
   void write(std::string_view bytes) {
     buffer_ += bytes;
-    if (buffer_.size() >= upload_piece_bytes) send_piece();
+    // Pieces start small, so that the link is soon at work.
+    if (buffer_.size() >= std::clamp(size_, first_piece_bytes, largest_piece_bytes)) send_piece();
   }
 
+  /// For a target that may be there already.
   void finish() {
+    if (size_ > 0) send_piece();
+    while (!in_flight_.empty()) confirm_piece();
+    finish_new();
+  }
+
+  /// For a target with a name of its own: its being there proves success, so nothing is awaited.
+  void finish_new() {
     if (size_ == 0) return link_.defer(action(), link_.send({"receive", target_}, std::move(buffer_)));
     send_piece();
-    while (!in_flight_.empty()) confirm_piece();
-    link_.defer(action(), link_.send({"finish_file", part_, std::to_string(size_), target_}));
+    // A piece that is repeated after the file was finished fails, so its reply only explains a failure.
+    const auto first_failure = std::make_shared<std::optional<Reply>>();
+    for (const auto ticket : in_flight_) {
+      link_.defer("", ticket, [first_failure](const Reply& reply) {
+        if (!reply.ok() && !*first_failure) *first_failure = reply;
+      });
+    }
+    link_.defer("", link_.send({"finish_file", part_, std::to_string(size_), target_}),
+                [first_failure, &cluster = link_.cluster(), action = action()](const Reply& reply) {
+                  if (!reply.ok()) cluster.check(action, first_failure->value_or(reply));
+                });
   }
 
   /// How long the link has held the writer up since the last call.
@@ -40,6 +59,7 @@ private:
   std::string action() const { return "store " + target_; }
 
   void send_piece() {
+    if (buffer_.empty()) return;
     const auto start = Clock::now();
     if (in_flight_.size() >= pieces_in_flight) confirm_piece();
     const std::uint64_t offset = std::exchange(size_, size_ + buffer_.size());
@@ -53,7 +73,6 @@ private:
     const Reply reply = link_.await(in_flight_.front());
     in_flight_.pop_front();
     if (reply.ok()) return;
-    link_.await(link_.send({"rm", "-f", part_}));
     link_.settle();
     link_.cluster().check(action(), reply);
   }
@@ -103,7 +122,7 @@ Manifest upload_pack(RunLink& link, const Stage& stage, const std::vector<std::s
     manifest.entries.push_back({entry.path, digest, entry.size});
   }
   archive.finish();
-  upload.finish();
+  upload.finish_new();
   log::debug("staged {} of {} files, {}", indexes.size(), stage.entries().size(), format_bytes(total));
   return manifest;
 }

@@ -16,9 +16,12 @@ offer_packs() {
   true
 }
 
-# write_piece PATH OFFSET
+# write_piece PATH OFFSET: a failure takes the file away for good, so that no later piece leaves a hole.
 write_piece() {
-  dd of="$1" bs=256K seek="$2" oflag=seek_bytes iflag=fullblock conv=notrunc status=none
+  local conversions=notrunc
+  (($2 == 0)) || conversions+=,nocreat
+  dd of="$1" bs=256K seek="$2" oflag=seek_bytes iflag=fullblock conv="$conversions" status=none ||
+    { rm -f "$1" && return 1; }
 }
 
 # finish_file PART SIZE PATH

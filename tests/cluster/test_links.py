@@ -4,6 +4,7 @@ import hashlib
 import os
 
 import pytest
+from harness import wait_until
 from harness.jobs import GATED, QUICK, starts
 
 
@@ -32,6 +33,21 @@ def test_cuts_while_staging_following_and_fetching(bridge, sandbox, relay, site,
     )
     assert (bridge.repo / "out").read_bytes() == data
     assert sorted(path.name for path in bridge.repo.iterdir()) == [".git", "README", "data", "out"]
+
+
+def test_a_cut_that_loses_the_replies_to_a_whole_stage(bridge, sandbox, relay, site):
+    sandbox.wrap("dd", '[[ $* != *of=packs* ]] || echo "$*" >>~/pieces; exec $real "$@"')
+    sandbox.wrap("mv", '$real "$@" && { [[ $* != *.tar.gz.part* ]] || touch ~/stored; }')
+    data = os.urandom(3 << 20)
+    bridge.write("data", data)
+    relay.delay = 1
+    job = bridge.spawn("submit", *site, "--", "sha256sum", "data")
+    wait_until((sandbox.home / "stored").exists)
+    relay.delay = 0
+    relay.cut()
+    assert job.wait().stdout.split()[0] == hashlib.sha256(data).hexdigest()
+    pieces = (sandbox.home / "pieces").read_text().splitlines()
+    assert len(pieces) > len(set(pieces))
 
 
 def test_a_cut_at_any_point_of_the_login(bridge, relay, site):

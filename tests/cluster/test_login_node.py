@@ -2,9 +2,8 @@
 
 import os
 import resource
-import subprocess
-
 import shutil
+import subprocess
 
 import pytest
 from harness import BINARY
@@ -64,11 +63,15 @@ def test_an_enclosing_job_leaks_nothing(bridge, sandbox):
     assert inner_id != outer_id and rest == ["none"] * 3
 
 
-def test_a_full_disk_while_staging_is_named(bridge, sandbox):
-    sandbox.wrap("dd", '[[ $* == *of=packs* ]] && exec $real of=/dev/full; exec $real "$@"')
-    bridge.write("data", os.urandom(3 << 20))
+@pytest.mark.parametrize(("megabytes", "piece"), [(3, 1), (3, 2), (3, 3), (16, 2)])
+def test_a_full_disk_while_staging_is_named(bridge, sandbox, megabytes, piece):
+    """Only one piece finds the disk full, so those after it could leave a file of the right size."""
+    is_that_piece = f"[[ $* == *of=packs* ]] && echo >>~/pieces && (($(wc -l <~/pieces) == {piece}))"
+    sandbox.wrap("dd", f'{is_that_piece} && exec $real of=/dev/full; exec $real "$@"')
+    bridge.write("data", os.urandom(megabytes << 20))
     job = bridge.run("submit", *QUICK, expect=125)
     assert "No space left" in job.stderr and "slurm-bridge gc" in job.stderr and starts(sandbox) == []
+    assert sandbox.ssh("find .slurm-bridge -name '*.tar.gz*'") == ""
 
 
 @pytest.mark.parametrize("full", ["log", "events", "probe"])
