@@ -3,6 +3,9 @@
 #include <openssl/evp.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <cctype>
 
 #include "support/error.hpp"
@@ -30,6 +33,26 @@ std::string Sha256::finish() {
   std::string digest(32, '\0');
   EVP_DigestFinal_ex(context_.get(), writable_bytes(digest), nullptr);
   return digest;
+}
+
+struct QuickHash::State {
+  XXH3_state_t xxh3;
+};
+
+QuickHash::QuickHash() : state_(std::make_unique<State>()) {
+  XXH3_128bits_reset(&state_->xxh3);
+}
+
+QuickHash::~QuickHash() = default;
+
+void QuickHash::update(std::string_view bytes) {
+  XXH3_128bits_update(&state_->xxh3, bytes.data(), bytes.size());
+}
+
+std::string QuickHash::finish() {
+  XXH128_canonical_t canonical;
+  XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(&state_->xxh3));
+  return {std::begin(canonical.digest), std::end(canonical.digest)};
 }
 
 std::string to_hex(std::string_view bytes) {

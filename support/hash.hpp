@@ -20,6 +20,20 @@ private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+/// XXH3, to notice changes: many times quicker than SHA-256, but not proof against a forger.
+class QuickHash {
+public:
+  QuickHash();
+  ~QuickHash();
+  void update(std::string_view bytes);
+  /// The 16 raw bytes.
+  std::string finish();
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
 std::string to_hex(std::string_view bytes);
 std::string sha256_hex(std::string_view bytes);
 std::string random_hex(std::size_t digits);

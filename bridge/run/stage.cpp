@@ -125,7 +125,7 @@ std::optional<std::string> path_within(const fs::path& top, const fs::path& path
 }
 
 std::string read_stage_entry(const StageEntry& entry, const Sink& sink) {
-  Sha256 hash;
+  QuickHash hash;
   hash.update(fmt::format("{} {} {}{}", static_cast<int>(entry.kind), entry.mode, entry.path, '\0'));
   std::uint64_t size = 0;
   const auto changed = [&] {
