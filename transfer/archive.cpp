@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 
 #include <numeric>
+#include <utility>
 
 #include "support/handle.hpp"
 
@@ -13,6 +14,7 @@ namespace {
 constexpr std::size_t tar_block = 512;
 constexpr std::size_t tar_name_size = 100;
 constexpr std::size_t gzip_member_size = 1 << 20;
+constexpr std::size_t members_in_the_making = 4;
 
 std::string tar_header(std::string_view name, char kind, unsigned mode, std::uint64_t size,
                        std::string_view link) {
@@ -59,22 +61,33 @@ void ArchiveWriter::begin(const TarMember& member) {
 void ArchiveWriter::write(std::string_view bytes) {
   buffer_ += bytes;
   written_ += bytes.size();
-  if (buffer_.size() >= gzip_member_size) flush();
+  if (buffer_.size() < gzip_member_size) return;
+  // Passed as a copy: where no thread is to be had, libstdc++ would run a function that it has moved from.
+  const auto compress = [plain = std::make_shared<std::string>(std::exchange(buffer_, {})), level = level_] {
+    return gzip_member(*plain, level);
+  };
+  members_.push_back(std::async(compress));
+  const auto is_ready = [](const auto& member) {
+    return member.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  if (members_.size() > members_in_the_making || is_ready(members_.front())) pass_on_member();
 }
 
 void ArchiveWriter::finish() {
   pad_block();
   write(std::string(2 * tar_block, '\0'));
-  flush();
+  while (!members_.empty()) pass_on_member();
+  if (!buffer_.empty()) sink_(gzip_member(buffer_, level_));
 }
 
 void ArchiveWriter::pad_block() {
   write(std::string((tar_block - written_ % tar_block) % tar_block, '\0'));
 }
 
-void ArchiveWriter::flush() {
-  if (!buffer_.empty()) sink_(gzip_member(buffer_, level_));
-  buffer_.clear();
+void ArchiveWriter::pass_on_member() {
+  const std::string packed = members_.front().get();
+  members_.pop_front();
+  sink_(packed);
 }
 
 std::string gzip_member(std::string_view bytes, int level) {

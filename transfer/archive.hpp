@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <future>
 #include <optional>
 
 #include "support/files.hpp"
@@ -15,7 +17,8 @@ struct TarMember {
   std::string link_target;
 };
 
-/// Writes a .tar.gz as a series of gzip members, each of which goes to the sink as soon as it is full.
+/// Writes a .tar.gz as a series of gzip members. A few are compressed in the background, while the sink is
+/// busy.
 class ArchiveWriter {
 public:
   explicit ArchiveWriter(Sink sink);
@@ -29,9 +32,10 @@ public:
 
 private:
   void pad_block();
-  void flush();
+  void pass_on_member();
 
   Sink sink_;
+  std::deque<std::future<std::string>> members_;
   std::string buffer_;
   std::uint64_t written_ = 0;
   int level_ = 1;

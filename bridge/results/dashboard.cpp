@@ -49,7 +49,7 @@ std::vector<Run> read_spreads(std::span<const StoredRun> stored) {
   std::atomic<std::size_t> next = 0;
   std::vector<std::future<void>> workers(std::clamp(std::thread::hardware_concurrency(), 1U, 4U));
   for (auto& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
+    worker = std::async([&] {
       for (std::size_t i = next++; i < runs.size(); i = next++)
         reduce_to_spread(runs[i] = read_run(stored[i]));
     });

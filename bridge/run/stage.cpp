@@ -181,7 +181,7 @@ Stage::~Stage() {
 
 void Stage::start_digests() const {
   if (digests_.valid()) return;
-  digests_ = std::async(std::launch::async, [this] {
+  digests_ = std::async([this] {
     Strings digests;
     for (auto entry = entries_.begin(); entry != entries_.end() && !abandoned_; ++entry) {
       digests.push_back(read_stage_entry(*entry, {}));

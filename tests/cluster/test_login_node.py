@@ -1,5 +1,6 @@
 """Accounts as sites set them up, and disks that fill."""
 
+import hashlib
 import os
 import resource
 import shutil
@@ -104,3 +105,16 @@ def test_a_full_local_disk_loses_no_result(bridge):
     bridge.run("fetch", "r")
     assert bridge.read("out").endswith("\n300000\n")
     assert bridge.run("status", "r", "--json").json()["exit_code"] == 0
+
+
+def test_a_stage_is_whole_where_no_thread_can_be_started(bridge):
+    def make_stacks_too_large():
+        resource.setrlimit(resource.RLIMIT_STACK, (4 << 30, 4 << 30))
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+    for size in (7 << 20, 6 << 20):
+        data = os.urandom(size)
+        bridge.write("data", data)
+        command = [BINARY, "submit", "--", "sha256sum", "data"]
+        printed = subprocess.check_output(command, preexec_fn=make_stacks_too_large, cwd=bridge.repo, env=bridge.env)
+        assert printed.split()[0].decode() == hashlib.sha256(data).hexdigest()
