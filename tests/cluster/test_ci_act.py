@@ -20,7 +20,8 @@ runs:
     - id: say
       shell: bash
       run: echo "text=hello ${{ inputs.who }}" >>"$GITHUB_OUTPUT"; echo GREETED=yes >>"$GITHUB_ENV"
-    - {shell: bash, run: 'echo "> action: ${{ steps.say.outputs.text }} $PASSED"; exit ${{ inputs.code }}'}
+    - {shell: bash, run: 'echo "> action: ${{ steps.say.outputs.text }} $PASSED"'}
+    - {shell: bash, run: 'exit ${{ inputs.code }}'}
     - {shell: bash, if: failure(), run: 'echo "> action: failed"'}
     - {shell: bash, run: 'echo "> action: went on"'}
 """
@@ -36,7 +37,8 @@ jobs:
     steps:
       - {id: s, run: 'echo "twice=$((2 * ${{ inputs.n }}))" >>$GITHUB_OUTPUT; echo "> inner: ${{ inputs.loud }}"'}
 """
-# Each prints "> WHO: WHAT". Lines of one WHO are compared in order.
+# Each prints "> WHO: WHAT". Lines of one WHO are compared in order. No step both prints and fails, since act may drop
+# the last output of such a step.
 WORKFLOWS = {
     "steps": r"""
         env: {LEVEL: workflow}
@@ -77,7 +79,7 @@ WORKFLOWS = {
                 include: [{cc: gcc, flag: fast}, {size: 9, cc: tcc}]
             steps: [run: 'echo "> ${{ matrix.size }} ${{ matrix.cc }}: [${{ matrix.flag }}]"']
           call: {needs: plan, uses: ./.github/workflows/called.yml, with: {n: 21}}
-          bad: {needs: call, runs-on: here, steps: [run: 'echo "> bad: ${{ needs.call.outputs.twice }}"; exit 1']}
+          bad: {needs: call, runs-on: here, steps: [run: 'echo "> bad: ${{ needs.call.outputs.twice }}"', run: exit 1]}
           skipped: {needs: bad, runs-on: here, steps: [run: 'echo "> skipped: wrong"']}
           report:
             needs: [matrix, bad, skipped]
