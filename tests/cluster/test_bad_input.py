@@ -12,8 +12,6 @@ import yaml
 from harness import REPOSITORY
 from harness.manual import options_by_command
 
-pytestmark = pytest.mark.sanitized
-
 # How many of these each place in a file gets. MISTAKES=8 tries them all.
 MISTAKES = int(os.environ.get("MISTAKES", 2))
 WRONG_VALUES = ["", "not = valid ${{ {{", -1, 1.5, True, [], [[7]], {"odd": {}}]
@@ -92,6 +90,7 @@ def is_refused(runner, *arguments, about=""):
     return done.returncode != 0
 
 
+@pytest.mark.sanitized
 @pytest.mark.parametrize(
     ("name", "text", "command"),
     [
