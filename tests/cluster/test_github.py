@@ -52,7 +52,7 @@ def test_the_matrix_example(act):
 def test_a_failing_job_fails_the_step(act):
     workflow = example("action.yml").replace("./bench.sh cuda", "(exit 7) | cat")
     workflow += "      - if: failure()\n        run: echo 'got ${{ steps.cluster.outputs.exit-code }}'\n"
-    output = act.start(workflow).wait(1).stdout
+    output = act.fail_saying("exit code 7", workflow)
     assert "| got 7" in output and "The job" not in output
 
 
@@ -99,9 +99,7 @@ def test_inputs_and_branch_names_stay_text(act, sandbox):
 
 def test_a_forks_pull_request_is_refused(act, sandbox):
     logins = sandbox.logins()
-    # act now and then drops the last output of a step that fails.
-    outputs = (act.start(example("action.yml"), "pull_request", FORK).wait(1).stdout for _ in range(3))
-    assert any("from a fork (stranger/project)" in output for output in outputs)
+    act.fail_saying("from a fork (stranger/project)", example("action.yml"), "pull_request", FORK)
     assert sandbox.logins() == logins
 
 

@@ -47,3 +47,14 @@ class Act:
         command += ["--var", f"CLUSTER_KNOWN_HOSTS={self.sandbox.known_hosts.read_text()}"]
         command += ["--secret", f"CLUSTER_SSH_KEY={self.sandbox.identity.read_text()}"]
         return Running(list(map(str, command)), self.runner.repo, self.env)
+
+    def fail_saying(self, text, *arguments):
+        """Runs a workflow that must fail and print `text`, and returns its output.
+
+        act now and then drops the last output of a step that fails, so it gets three tries.
+        """
+        for _ in range(3):
+            output = self.start(*arguments).wait(1).stdout
+            if text in output:
+                return output
+        raise AssertionError(f"{text!r} did not appear\n{output}")
