@@ -1,5 +1,7 @@
 #include "support/stream.hpp"
 
+#include <utility>
+
 #include "support/signals.hpp"
 
 namespace bridge {

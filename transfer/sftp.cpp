@@ -1,6 +1,7 @@
 // Version 3 of SFTP (draft-ietf-secsh-filexfer-02), as far as publishing needs it. libssh's own client cannot
 // run over OpenSSH, waits a round trip for each write, and blocks for ever on a silent link.
 
+#include <map>
 #include <set>
 
 #include "support/log.hpp"
