@@ -15,6 +15,7 @@ namespace bridge::log {
 namespace {
 
 Level least_level = Level::info;
+Strings secret_values;
 Strings masked_texts;
 const Clock::time_point program_start = Clock::now();
 
@@ -60,13 +61,16 @@ void failure(std::string_view message, std::string_view hint) {
 }
 
 void add_secret(std::string_view value) {
-  masked_texts.emplace_back(value);
-  masked_texts = texts_to_mask(masked_texts);
+  if (contains_item(secret_values, value)) return;
+  secret_values.emplace_back(value);
+  masked_texts = texts_to_mask(secret_values);
 }
 
 std::string mask(std::string_view text) {
   std::string masked(text);
-  for (const auto& secret : masked_texts) masked = replace_all(masked, secret, "***");
+  for (const auto& secret : masked_texts) {
+    if (contains(masked, secret)) masked = replace_all(masked, secret, "***");
+  }
   return masked;
 }
 

@@ -15,7 +15,7 @@ void write(Level level, std::string_view message);
 /// An error with its hint, as `main` prints it.
 void failure(std::string_view message, std::string_view hint);
 
-/// From now on `mask` hides this value, and each line of it.
+/// From now on `mask` hides this value, in the forms that `texts_to_mask` gives.
 void add_secret(std::string_view value);
 std::string mask(std::string_view text);
 

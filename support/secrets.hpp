@@ -4,8 +4,8 @@
 
 namespace bridge {
 
-/// What a log must hide for these secrets, longest first. Logs are masked a line at a time, so a secret of
-/// several lines is hidden by its lines, bar those as short as a lone brace.
+/// What a log must hide for these secrets, longest first: each line of a secret, bar a lone brace, and the
+/// encoded forms that GitHub's runner hides too. No text is empty or holds a CR or an LF.
 Strings texts_to_mask(const Strings& secrets);
 
 }  // namespace bridge
