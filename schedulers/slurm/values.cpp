@@ -160,12 +160,14 @@ ArraySpec ArraySpec::parse(std::string_view text) {
   auto [ranges, throttle] = split_once(text, '%');
   std::erase_if(ranges, [](char letter) { return letter == '[' || letter == ']'; });
   std::set<int> tasks;
+  std::optional<int> first_stride;
   for (const auto& item : split(ranges, ',')) {
     const auto [range, step] = split_once(item, ':');
     const auto [low, high] = split_once(range, '-');
     const int first = number(low, 0);
     const int last = contains(range, "-") ? number(high, first) : first;
     const int stride = contains(item, ":") ? number(step, 1) : 1;
+    if (!first_stride && contains(item, ":")) first_stride = stride;
     for (int task = first; task <= last; task += stride) {
       tasks.insert(task);
       if (tasks.size() > most_array_tasks) {
@@ -174,15 +176,19 @@ ArraySpec ArraySpec::parse(std::string_view text) {
       }
     }
   }
-  return {{tasks.begin(), tasks.end()}, contains(text, "%") ? number(throttle, 0) : 0};
+  return {
+      {tasks.begin(), tasks.end()}, contains(text, "%") ? number(throttle, 0) : 0, first_stride.value_or(1)};
 }
 
 std::string ArraySpec::to_sbatch() const {
   Strings ranges;
   for (std::size_t first = 0, last = 0; first < tasks.size(); first = ++last) {
-    while (last + 1 < tasks.size() && tasks[last + 1] == tasks[last] + 1) ++last;
-    ranges.push_back(first == last ? std::to_string(tasks[first])
-                                   : fmt::format("{}-{}", tasks[first], tasks[last]));
+    while (last + 1 < tasks.size() && tasks[last + 1] == tasks[last] + step) ++last;
+    if (step > 1 && (first < last || ranges.empty()))
+      ranges.push_back(fmt::format("{}-{}:{}", tasks[first], tasks[last], step));
+    else
+      ranges.push_back(first == last ? std::to_string(tasks[first])
+                                     : fmt::format("{}-{}", tasks[first], tasks[last]));
   }
   return join(ranges, ",") + (throttle > 0 ? fmt::format("%{}", throttle) : "");
 }

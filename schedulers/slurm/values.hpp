@@ -46,6 +46,8 @@ struct ArraySpec {
   std::vector<int> tasks;
   /// How many may run at once; 0 for no limit.
   int throttle = 0;
+  /// `SLURM_ARRAY_TASK_STEP`, which Slurm takes from the first colon.
+  int step = 1;
 
   /// "0-9", "1,3,8-20:4%2".
   static ArraySpec parse(std::string_view text);
