@@ -27,16 +27,21 @@ public:
 };
 
 std::unique_ptr<Connection> connect_once(const Endpoint& endpoint, const SshSettings& settings) {
-  if (endpoint.transport == Transport::openssh) return connect_openssh(endpoint, settings);
+  if (endpoint.transport == Transport::openssh) return connect_openssh(endpoint, settings, false);
   try {
+    if (endpoint.transport == Transport::automatic && !settings.openssh_preference.empty())
+      throw NeedsOpenSsh(settings.openssh_preference);
     return connect_libssh(endpoint, settings);
   } catch (const NeedsOpenSsh& need) {
     if (endpoint.transport == Transport::libssh || !find_program("ssh")) {
-      throw Error(endpoint.host + " needs " + need.what() + ", which libssh lacks",
-                  "install OpenSSH's ssh, and leave out --transport or give --transport openssh");
+      throw Error(
+          endpoint.host + " needs " + need.what() + ", which libssh lacks",
+          "install OpenSSH's ssh, and leave out --transport or give --transport openssh" +
+              (need.what() == second_factor ? ". With no terminal, " + std::string(control_master_hint)
+                                            : ""));
     }
     log::info("using OpenSSH for {}, which needs {}", endpoint.host, need.what());
-    return connect_openssh(endpoint, settings);
+    return connect_openssh(endpoint, settings, need.what() == second_factor);
   }
 }
 

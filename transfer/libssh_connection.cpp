@@ -43,14 +43,16 @@ public:
   }
 
   void log_in(const SshKey& named_key, const std::optional<std::string>& passphrase) {
-    if (named_key) {
-      if (!offer(named_key)) throw key_refused(settings_, "the key " + key_fingerprint(named_key));
-      return;
-    }
+    if (named_key && offer(named_key)) return;
+    if (named_key) give_up(key_refused(settings_, "the key " + key_fingerprint(named_key)));
     Strings offered;
     std::optional<Error> unusable;
+    bool names_agent_key = false;
     for (const auto& file : settings_.identities) {
-      if (::access(file.c_str(), R_OK) != 0) continue;
+      if (::access(file.c_str(), R_OK) != 0) {
+        names_agent_key = names_agent_key || ::access((file.string() + ".pub").c_str(), R_OK) == 0;
+        continue;
+      }
       SshKey key;
       try {
         key = load_private_key(read_file(file, 1 << 20), passphrase, file);
@@ -61,18 +63,18 @@ public:
       if (offer(key)) return;
       offered.push_back("the key " + file.string());
     }
-    // The agent may hold a key whose file is locked.
-    if (env_value("SSH_AUTH_SOCK") && (!settings_.identities_only || unusable)) {
+    // The agent may hold a key whose file is locked, or of which only the public half is here.
+    if (env_value("SSH_AUTH_SOCK") && settings_.allows_agent &&
+        (!settings_.identities_only || unusable || names_agent_key)) {
       if (attempt([&] { return ssh_userauth_agent(session_.get(), nullptr); })) return;
       offered.emplace_back("the agent's keys");
     }
-    if (!offered.empty()) throw key_refused(settings_, join(offered, " and "));
-    if (unusable) throw Error(*unusable);
-    if (attempt([&] { return ssh_userauth_none(session_.get(), nullptr); })) return;
-    if ((ssh_userauth_list(session_.get(), nullptr) & SSH_AUTH_METHOD_GSSAPI_MIC) != 0)
-      throw NeedsOpenSsh("Kerberos");
-    throw Error("there is no SSH key to offer " + settings_.description(),
-                "give --identity FILE, put the key's text in SLURM_BRIDGE_SSH_KEY, or start ssh-agent");
+    if (methods_ == 0 && attempt([&] { return ssh_userauth_none(session_.get(), nullptr); })) return;
+    if (unusable && may_prompt() && find_program("ssh")) throw NeedsOpenSsh("a passphrase or a security key");
+    if (!offered.empty()) give_up(key_refused(settings_, join(offered, " and ")));
+    give_up(unusable.value_or(
+        Error("there is no SSH key to offer " + settings_.description(),
+              "give --identity FILE, put the key's text in SLURM_BRIDGE_SSH_KEY, or start ssh-agent")));
   }
 
   std::unique_ptr<CommandStream> exec(const std::string& command) override {
@@ -91,6 +93,16 @@ private:
                       cause.empty() ? "no answer within " + format_duration(silence_limit()) : cause);
   }
 
+  /// No key has worked. OpenSSH goes on if the server and the config leave it another way.
+  [[noreturn]] void give_up(const Error& otherwise) const {
+    if ((methods_ & SSH_AUTH_METHOD_GSSAPI_MIC) != 0 && settings_.allows_kerberos && find_program("ssh"))
+      throw NeedsOpenSsh("Kerberos");
+    if ((methods_ & (SSH_AUTH_METHOD_PASSWORD | SSH_AUTH_METHOD_INTERACTIVE)) != 0 && may_prompt() &&
+        find_program("ssh"))
+      throw NeedsOpenSsh("a password");
+    throw Error(otherwise);
+  }
+
   bool offer(const SshKey& key) {
     return attempt([&] { return ssh_userauth_publickey(session_.get(), nullptr, key.get()); });
   }
@@ -98,17 +110,19 @@ private:
   bool attempt(const std::function<int()>& method) {
     const int result = repeat_while(session_.get(), SSH_AUTH_AGAIN, method);
     if (result == SSH_AUTH_SUCCESS) return true;
-    if (result == SSH_AUTH_PARTIAL) throw NeedsOpenSsh("a second factor");
+    if (result == SSH_AUTH_PARTIAL) throw NeedsOpenSsh(std::string(second_factor));
     if (contains(ssh_get_error(session_.get()), "Too many authentication failures")) return false;
     if (result != SSH_AUTH_DENIED) fail();
-    const int methods = ssh_userauth_list(session_.get(), nullptr);
-    if (methods != 0 && (methods & SSH_AUTH_METHOD_PUBLICKEY) == 0)
+    methods_ = ssh_userauth_list(session_.get(), nullptr);
+    if (methods_ != 0 && (methods_ & SSH_AUTH_METHOD_PUBLICKEY) == 0)
       throw NeedsOpenSsh("a login without a key");
     return false;
   }
 
   SshSettings settings_;
   Handle<ssh_session_struct, ssh_free> session_;
+  /// The ways to log in that the server named in its last refusal.
+  int methods_ = 0;
 };
 
 }  // namespace

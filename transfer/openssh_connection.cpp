@@ -14,9 +14,24 @@
 namespace bridge {
 namespace {
 
+/// ssh ends with "Permission denied (METHODS)", which lists what the server would still take.
+Error login_refused(const SshSettings& settings, const std::string& output, bool needs_second_factor) {
+  Error refusal = key_refused(settings, "the login (" + std::string(trim(output)) + ")");
+  const std::string methods = output.substr(output.rfind("Permission denied"));
+  const bool takes_keys = contains(methods, "publickey");
+  const bool takes_typing = contains(methods, "keyboard-interactive") || contains(methods, "password");
+  if (!needs_second_factor && contains(methods, "gssapi") && settings.allows_kerberos)
+    return Error(refusal.what(),
+                 "get a Kerberos ticket with kinit" + (takes_keys ? ", or " + refusal.hint() : ""));
+  if (may_prompt() || !(needs_second_factor || (takes_typing && !takes_keys))) return refusal;
+  return Error(settings.description() + " asks for a second factor or a password, and there is no terminal",
+               control_master_hint);
+}
+
 class OpensshConnection final : public Connection {
 public:
-  OpensshConnection(const Endpoint& endpoint, const SshSettings& settings) : alias_(settings.alias) {
+  OpensshConnection(const Endpoint& endpoint, const SshSettings& settings, bool needs_second_factor)
+      : alias_(settings.alias) {
     ssh_ = {"ssh",
             "-F",
             hold_in_memory(config_text(endpoint, settings)),
@@ -33,7 +48,7 @@ public:
     const Output login = run_process(command({"-M", "-f", "-N", "-o", "ControlPersist=20"}, {}));
     if (login.ok()) return;
     if (contains(login.err, "Permission denied"))
-      throw key_refused(settings, "the login (" + std::string(trim(login.err)) + ")");
+      throw login_refused(settings, login.err, needs_second_factor);
     if (!contains(to_lower(login.err), "host key")) throw_unreachable(settings, login.err);
     if (!settings.openssh_feature.starts_with("Proxy")) verify_host_key(endpoint, settings);
     throw Error(login.err,
@@ -80,12 +95,11 @@ private:
 
   /// A file, since options on the command line do not reach a jump host.
   std::string config_text(const Endpoint& endpoint, const SshSettings& settings) {
-    const bool may_prompt = ::isatty(STDIN_FILENO) == 1 && ::isatty(STDERR_FILENO) == 1;
-    Json values{{"batch", !may_prompt},
+    Json values{{"batch", !may_prompt()},
                 {"timeout", silence_limit().count()},
                 {"alive_interval", std::max<long>(silence_limit().count() / 3, 1)},
                 {"system_config", settings.config_file.empty()}};
-    if (endpoint.key_text || (!endpoint.identity.empty() && (endpoint.passphrase || !may_prompt))) {
+    if (endpoint.key_text || (!endpoint.identity.empty() && (endpoint.passphrase || !may_prompt()))) {
       values["identity"] = hold_in_memory(export_private_key(load_named_key(endpoint)));
     } else if (!endpoint.identity.empty()) {
       values["identity"] = endpoint.identity.string();
@@ -109,8 +123,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Connection> connect_openssh(const Endpoint& endpoint, const SshSettings& settings) {
-  return std::make_unique<OpensshConnection>(endpoint, settings);
+std::unique_ptr<Connection> connect_openssh(const Endpoint& endpoint, const SshSettings& settings,
+                                            bool needs_second_factor) {
+  return std::make_unique<OpensshConnection>(endpoint, settings, needs_second_factor);
 }
 
 }  // namespace bridge

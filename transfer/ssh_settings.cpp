@@ -8,6 +8,7 @@
 #include "support/handle.hpp"
 #include "support/log.hpp"
 #include "support/process.hpp"
+#include "transfer/ssh_paths.hpp"
 
 namespace bridge {
 namespace {
@@ -35,12 +36,6 @@ SshSettings split_address(const std::string& address) {
   return settings;
 }
 
-fs::path expand_tokens(const std::string& path, const SshSettings& settings) {
-  std::string text = replace_all(path, "%d", home_folder().string());
-  text = replace_all(replace_all(text, "%h", settings.host_name), "%r", settings.user);
-  return expand_home(replace_all(text, "%p", std::to_string(settings.port)));
-}
-
 void apply_directive(const std::string& key, const std::string& value, SshSettings& settings) {
   static const std::map<std::string, std::string> openssh_only{
       {"proxyjump", "ProxyJump"},           {"proxycommand", "ProxyCommand"},
@@ -52,14 +47,35 @@ void apply_directive(const std::string& key, const std::string& value, SshSettin
   if (key == "user") settings.user = value;
   if (key == "port") settings.port = static_cast<int>(parse_integer(value).value_or(22));
   if (key == "identitiesonly") settings.identities_only = value == "yes";
-  if (key == "identityfile") settings.identities.push_back(expand_tokens(value, settings));
+  if (key == "identityagent") settings.allows_agent = value != "none";
+  if (key == "gssapiauthentication") settings.allows_kerberos = value == "yes";
+  if (key == "identityfile" && value != "none") settings.identities.emplace_back(value);
   if (key == "userknownhostsfile" || key == "globalknownhostsfile") {
     // The list is separated by spaces, which a single path may hold too.
-    settings.known_hosts_files.push_back(expand_tokens(value, settings));
-    for (const auto& path : split(value, ' '))
-      settings.known_hosts_files.push_back(expand_tokens(path, settings));
+    settings.known_hosts_files.emplace_back(value);
+    for (const auto& path : split(value, ' ')) settings.known_hosts_files.emplace_back(path);
   }
   if (openssh_only.contains(key) && value != "none") settings.openssh_feature = openssh_only.at(key);
+
+  const bool forbids_keys = (key == "pubkeyauthentication" && (value == "no" || value == "false")) ||
+                            (key == "preferredauthentications" && !value.starts_with("publickey"));
+  if (forbids_keys) settings.openssh_preference = "another way to log in than a key";
+  // Without the ticket, a home on AFS or on NFS with Kerberos cannot be read.
+  if ((key == "gssapidelegatecredentials" || key == "gssapikeyexchange") && value == "yes")
+    settings.openssh_preference = "Kerberos";
+  if (key == "bindinterface") settings.openssh_preference = "BindInterface";
+  if (key == "addressfamily" && value != "any") settings.openssh_preference = "AddressFamily";
+}
+
+/// `ssh -G` prints the paths of keys as they are written.
+void expand_identities(SshSettings& settings) {
+  for (const auto& written : std::exchange(settings.identities, {})) {
+    if (auto path = expand_ssh_path(written, settings)) {
+      settings.identities.push_back(std::move(*path));
+    } else {
+      settings.openssh_feature = "the tokens in IdentityFile " + written.string();
+    }
+  }
 }
 
 void ask_openssh(SshSettings& settings) {
@@ -102,7 +118,7 @@ void ask_libssh(SshSettings& settings) {
   copy(SSH_OPTIONS_KNOWNHOSTS, "userknownhostsfile");
   copy(SSH_OPTIONS_PROXYCOMMAND, "proxycommand");
   for (const char* name : {"id_ed25519", "id_ecdsa", "id_rsa"}) {
-    const fs::path path = home_folder() / ".ssh" / name;
+    const fs::path path = fs::path("~/.ssh") / name;
     if (settings.identities.empty() || settings.identities[0] != path) settings.identities.push_back(path);
   }
   settings.known_hosts_files.emplace_back("/etc/ssh/ssh_known_hosts");
@@ -133,15 +149,17 @@ SshSettings resolve_ssh_settings(const Endpoint& endpoint) {
   if (settings.config_file.empty() && home_moved && ::access((home_files / "config").c_str(), R_OK) == 0) {
     settings.config_file = home_files / "config";
   }
-  if (account != nullptr && find_program("ssh")) {
-    ask_openssh(settings);
-  } else {
-    ask_libssh(settings);
+  const bool has_openssh = account != nullptr && find_program("ssh");
+  has_openssh ? ask_openssh(settings) : ask_libssh(settings);
+  for (auto& file : settings.known_hosts_files) {
+    // OpenSSH has expanded the tokens of these itself.
+    file = has_openssh ? expand_home(file) : expand_ssh_path(file, settings).value_or(file);
   }
   if (endpoint.ssh_config.empty()) settings.known_hosts_files.push_back(home_files / "known_hosts");
   if (!endpoint.known_hosts.empty()) settings.known_hosts_files = {endpoint.known_hosts};
-  if (!endpoint.identity.empty()) settings.identities = {endpoint.identity};
-  if (endpoint.key_text) settings.identities.clear();
+  if (!endpoint.identity.empty() || endpoint.key_text) settings.identities.clear();
+  expand_identities(settings);
+  if (!endpoint.identity.empty() && !endpoint.key_text) settings.identities = {endpoint.identity};
   for (const auto& identity : settings.identities) {
     if (::access((identity.string() + "-cert.pub").c_str(), R_OK) == 0)
       settings.openssh_feature = "a user certificate";
@@ -171,6 +189,10 @@ void throw_unreachable(const SshSettings& settings, const std::string& cause) {
   }
   throw LinkError(message,
                   "check the host's name and port, and that this machine may reach it (firewall, VPN)");
+}
+
+bool may_prompt() {
+  return ::isatty(STDIN_FILENO) == 1 && ::isatty(STDERR_FILENO) == 1;
 }
 
 Error key_refused(const SshSettings& settings, const std::string& what_was_offered) {

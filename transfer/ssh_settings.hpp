@@ -19,6 +19,10 @@ struct SshSettings {
   std::vector<fs::path> known_hosts_files;
   /// A setting that only OpenSSH honours; empty if there is none.
   std::string openssh_feature;
+  /// One with which libssh might still log in, though not as the user has asked.
+  std::string openssh_preference;
+  bool allows_agent = true;
+  bool allows_kerberos = true;
 
   /// "host" or "[host]:2222", as known_hosts has it.
   std::string known_hosts_name() const;
@@ -39,6 +43,12 @@ public:
 
 /// Throws the `LinkError` for a login that got no further than the network.
 [[noreturn]] void throw_unreachable(const SshSettings& settings, const std::string& cause);
+/// Whether a person is there to type a password.
+bool may_prompt();
+/// What to do where a login needs a person, and none is there.
+inline constexpr const char* control_master_hint =
+    "set ControlMaster, ControlPath and ControlPersist for this host in the SSH config, and log in once with "
+    "ssh at a terminal; the bridge then shares that login";
 Error key_refused(const SshSettings& settings, const std::string& what_was_offered);
 
 }  // namespace bridge
