@@ -6,13 +6,55 @@
 #include <algorithm>
 
 namespace bridge {
+namespace {
+
+/// Where the string that starts at `at` ends: the place of its last quote.
+std::size_t end_of_string(std::string_view text, std::size_t at) {
+  const char quote = text[at];
+  const std::string triple(3, quote);
+  const bool is_long = text.substr(at, 3) == triple;
+  for (at += is_long ? 3 : 1; at < text.size(); ++at) {
+    if (quote == '"' && text[at] == '\\') {
+      ++at;
+    } else if (is_long && text.substr(at, 3) == triple) {
+      // Quotes just before the closing three belong to the string.
+      return std::min(text.find_first_not_of(quote, at), text.size()) - 1;
+    } else if (!is_long && text[at] == quote) {
+      break;
+    }
+  }
+  return at;
+}
+
+/// The parser recurses once for each part of a dotted key, with no limit of its own.
+void check_nesting(std::string_view text, const fs::path& file) {
+  constexpr int deepest = 32;
+  int brackets = 0;
+  int key_parts = 1;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"' || letter == '\'') at = end_of_string(text, at);
+    if (letter == '#') at = std::min(text.find('\n', at), text.size()) - 1;
+    if (letter == '[' || letter == '{') ++brackets;
+    if (letter == ']' || letter == '}') --brackets;
+    if (letter == '.') ++key_parts;
+    if (letter == '=' || letter == ',' || letter == '\n') key_parts = 1;
+    if (brackets <= deepest && key_parts <= deepest) continue;
+    throw Error(fmt::format("{}:{}: this is nested deeper than the limit of {} levels", file.string(),
+                            std::ranges::count(text.substr(0, at), '\n') + 1, deepest),
+                "check that this is the right file; put quotes around a key that holds dots");
+  }
+}
+
+}  // namespace
 
 struct TomlConverter {
   std::string file;
 
   TomlValue convert(const toml::node& node, const std::string& key) const {
     TomlValue value;
-    value.key_ = key;
+    // Each item of a list has a copy, and only messages use it.
+    value.key_ = key.substr(0, 100);
     value.where_ = fmt::format("{}:{}", file, std::max<unsigned>(node.source().begin.line, 1));
     if (const auto* table = node.as_table()) {
       std::vector<std::pair<const toml::key*, const toml::node*>> ordered;
@@ -42,6 +84,7 @@ struct TomlConverter {
 
 TomlValue TomlValue::load(const fs::path& file) {
   const std::string text = read_text(file, 1 << 20);
+  check_nesting(text, file);
   try {
     return TomlConverter{file}.convert(toml::parse(text), file.filename());
   } catch (const toml::parse_error& error) {

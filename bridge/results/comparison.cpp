@@ -8,6 +8,7 @@
 
 #include "bridge/results/evidence.hpp"
 #include "bridge/results/steps.hpp"
+#include "support/log.hpp"
 
 namespace bridge::results {
 namespace {
@@ -27,12 +28,22 @@ struct Trial {
   /// Of several, the most telling one counts.
   std::vector<RunContrast> contrasts;
   std::optional<Evidence> evidence;
+  bool is_beyond_noise = false;
 };
 
 Samples centres_of(const Side& side) {
   Samples centres;
   for (const Measurement* measurement : side) centres.push_back(measurement->centre());
   return centres;
+}
+
+/// The samples of a lone run, else the centre of each run.
+Samples observations_of(const Side& side) {
+  return side.size() == 1 && !side[0]->samples.empty() ? side[0]->samples : centres_of(side);
+}
+
+void add_note(Finding& finding, const std::string& note) {
+  finding.note += (finding.note.empty() ? "" : "; ") + note;
 }
 
 std::optional<double> median_of(const Side& side) {
@@ -67,6 +78,7 @@ void plan_test(Trial& trial, Design design) {
   const Samples next = centres_of(trial.next);
   const auto error = relative_error(*trial.next.back());
   const bool lone_runs = base.size() == 1 && next.size() == 1;
+  trial.is_beyond_noise = is_beyond_noise(observations_of(trial.base), observations_of(trial.next));
   if (lone_runs && (design != Design::nightly || !error)) {
     trial.evidence = test_samples(*trial.base[0], *trial.next[0], trial.threshold);
   } else if (design == Design::nightly) {
@@ -142,18 +154,26 @@ void weigh_runs(std::vector<Trial>& trials) {
   }
 }
 
-void give_verdict(Finding& finding, const Evidence& evidence, double threshold) {
-  const bool moved = moved_beyond(evidence.base, evidence.next, threshold);
-  const bool ruled_out = (finding.better == Better::higher || evidence.rules_out_rise) &&
-                         (finding.better == Better::lower || evidence.rules_out_fall);
-  if (!moved || *finding.p_value > false_discovery_rate) {
+void give_verdict(Trial& trial) {
+  Finding& finding = trial.finding;
+  const Evidence& evidence = *trial.evidence;
+  const Better better = finding.direction.better;
+  const bool moved = moved_beyond(evidence.base, evidence.next, trial.threshold);
+  const bool is_significant = finding.p_value.value_or(1) <= false_discovery_rate;
+  const bool ruled_out = (better == Better::higher || evidence.rules_out_rise) &&
+                         (better == Better::lower || evidence.rules_out_fall);
+  if (!moved || !(is_significant || trial.is_beyond_noise)) {
     finding.verdict = ruled_out ? Verdict::unchanged : Verdict::inconclusive;
-  } else if (finding.better == Better::unknown) {
+    if (evidence.test.empty()) finding.note = "one value allows no test";
+  } else if (better == Better::unknown) {
     finding.note = "it changed, but no rule says which way is better";
   } else {
     const bool rose = evidence.next > evidence.base;
-    finding.verdict = rose == (finding.better == Better::higher) ? Verdict::improved : Verdict::regressed;
+    finding.verdict = rose == (better == Better::higher) ? Verdict::improved : Verdict::regressed;
+    if (!is_significant) finding.note = "too large a change to be noise";
   }
+  if (finding.direction.is_guess)
+    add_note(finding, better == Better::higher ? "a guess: higher is better" : "a guess: lower is better");
 }
 
 void give_verdicts(std::vector<Trial>& trials) {
@@ -164,17 +184,14 @@ void give_verdicts(std::vector<Trial>& trials) {
     trial.finding.base = trial.evidence->base;
     trial.finding.next = trial.evidence->next;
     trial.finding.test = trial.evidence->test;
-    if (trial.evidence->test.empty()) {
-      trial.finding.note = "one value allows no test";
-      continue;
-    }
+    if (trial.evidence->test.empty()) continue;
     tested.push_back(&trial);
     p_values.push_back(trial.evidence->p_value);
   }
   p_values = adjust_for_false_discoveries(p_values);
-  for (std::size_t i = 0; i < tested.size(); ++i) {
-    tested[i]->finding.p_value = p_values[i];
-    give_verdict(tested[i]->finding, *tested[i]->evidence, tested[i]->threshold);
+  for (std::size_t i = 0; i < tested.size(); ++i) tested[i]->finding.p_value = p_values[i];
+  for (auto& trial : trials) {
+    if (trial.evidence) give_verdict(trial);
   }
 }
 
@@ -205,7 +222,7 @@ std::vector<Trial> gather_trials(std::vector<Run>& base, std::vector<Run>& next,
         const auto [position, is_new] = positions.try_emplace({run.system, measurement.name}, trials.size());
         if (is_new) {
           trials.push_back({.finding = {measurement.name, run.system, measurement.unit,
-                                        rules.direction_for(measurement.name, measurement.better)},
+                                        rules.direction_for(measurement.name, measurement.direction)},
                             .threshold = rules.threshold_for(measurement.name)});
         }
         (trials[position->second].*side).push_back(&measurement);
@@ -260,7 +277,12 @@ Comparison compare_runs(std::vector<Run> base, std::vector<Run> next, const Rule
   give_verdicts(trials);
 
   Comparison comparison{.warnings = hardware_warnings(base, next)};
-  for (auto& trial : trials) comparison.findings.push_back(std::move(trial.finding));
+  for (auto& warning : comparison.warnings) warning = log::mask(warning);
+  for (auto& trial : trials) {
+    Finding& finding = comparison.findings.emplace_back(std::move(trial.finding));
+    for (auto* text : {&finding.name, &finding.system, &finding.unit, &finding.note})
+      *text = log::mask(*text);
+  }
   std::ranges::stable_sort(comparison.findings, {}, [](const Finding& finding) {
     const bool by_size = finding.verdict < Verdict::added;
     return std::pair(finding.verdict, by_size ? -std::abs(finding.ratio().value_or(1) - 1) : 0);

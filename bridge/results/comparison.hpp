@@ -21,7 +21,7 @@ struct Finding {
   std::string name;
   std::string system;
   std::string unit;
-  Better better = Better::lower;
+  Direction direction;
   std::optional<double> base;
   std::optional<double> next;
   Verdict verdict = Verdict::inconclusive;

@@ -94,9 +94,9 @@ Json comparison_json(const Comparison& comparison) {
     row["name"] = finding.name;
     row["system"] = finding.system;
     row["unit"] = finding.unit;
-    row["better"] = finding.better == Better::unknown
-                        ? Json()
-                        : Json(finding.better == Better::higher ? "higher" : "lower");
+    const Better better = finding.direction.better;
+    row["better"] = better == Better::unknown ? Json() : Json(better == Better::higher ? "higher" : "lower");
+    row["better_is_guess"] = finding.direction.is_guess;
     row["base"] = number_or_null(finding.base);
     row["new"] = number_or_null(finding.next);
     row["ratio"] = number_or_null(finding.ratio());

@@ -13,6 +13,7 @@
 #include "bridge/results/units.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
+#include "support/log.hpp"
 #include "templates/templates.hpp"
 
 namespace bridge::results {
@@ -29,7 +30,7 @@ struct ChartLine {
 
 struct Chart {
   std::string unit;
-  Better better = Better::lower;
+  Direction direction;
   std::map<std::string, ChartLine> lines;
 };
 
@@ -81,7 +82,7 @@ public:
     columns_.push_back(
         {{"label",
           commit.id.empty() ? fs::path(without_gz(entry.file)).stem().string() : commit.id.substr(0, 7)},
-         {"subject", commit.subject},
+         {"subject", log::mask(commit.subject)},
          {"date", format_utc(commit.time != 0 ? commit.time : entry.measured_at).substr(0, 10)},
          {"url", link_to(commit, link_pattern_)}});
     return place->second;
@@ -103,7 +104,7 @@ void plot(std::map<std::string, Chart>& charts, Run& run, std::size_t column, co
     Chart& chart = charts[measurement.name];
     if (chart.lines.empty() || !measurement.convert_to(chart.unit)) {
       // A benchmark that now measures something else starts afresh.
-      chart = {measurement.unit, rules.direction_for(measurement.name, measurement.better)};
+      chart = {measurement.unit, rules.direction_for(measurement.name, measurement.direction)};
     }
     ChartLine& line = chart.lines[run.system];
     if (measurement.failure) {
@@ -128,7 +129,7 @@ Json line_json(const std::string& system, const ChartLine& line, double threshol
   for (const auto& step : find_steps(line.centres, threshold)) {
     steps.push_back({{"column", line.columns[step.at]}, {"before", step.before}, {"after", step.after}});
   }
-  return {{"system", system}, {"points", points}, {"steps", steps}, {"failures", line.failures}};
+  return {{"system", log::mask(system)}, {"points", points}, {"steps", steps}, {"failures", line.failures}};
 }
 
 Json charts_json(const std::map<std::string, Chart>& charts, const Rules& rules) {
@@ -137,12 +138,13 @@ Json charts_json(const std::map<std::string, Chart>& charts, const Rules& rules)
     Json lines = Json::array();
     for (const auto& [system, line] : chart.lines)
       lines.push_back(line_json(system, line, rules.threshold_for(name)));
-    all.push_back({{"name", name},
-                   {"unit", chart.unit},
+    all.push_back({{"name", log::mask(name)},
+                   {"unit", log::mask(chart.unit)},
                    {"lines", std::move(lines)},
-                   {"better", chart.better == Better::unknown  ? ""
-                              : chart.better == Better::higher ? "higher"
-                                                               : "lower"}});
+                   {"guess", chart.direction.is_guess},
+                   {"better", chart.direction.better == Better::unknown  ? ""
+                              : chart.direction.better == Better::higher ? "higher"
+                                                                         : "lower"}});
   }
   return all;
 }

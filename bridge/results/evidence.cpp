@@ -141,6 +141,15 @@ Evidence test_runs(const RunContrast& contrast, double threshold) {
   return evidence;
 }
 
+bool is_beyond_noise(Values base, Values next) {
+  constexpr double most_noise = 3;
+  const auto before = std::ranges::minmax(base);
+  const auto after = std::ranges::minmax(next);
+  // A base of 0 may be a clock that is too coarse.
+  if (before.min <= 0 || after.min < 0) return false;
+  return after.min >= before.max * most_noise || before.min >= after.max * most_noise;
+}
+
 std::optional<double> relative_error(const Measurement& measurement) {
   const auto moments = moments_of(measurement);
   if (!moments) return std::nullopt;

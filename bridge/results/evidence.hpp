@@ -43,6 +43,10 @@ RunContrast contrast_runs(Values base, Values next, Values earlier, double least
 RunContrast contrast_pairs(Values base, Values next);
 Evidence test_runs(const RunContrast& contrast, double threshold);
 
+/// Whether every value of one side is at least three times every value of the other. That needs no test,
+/// which matters where the values are too few for one, or the benchmarks so many that no test is significant.
+bool is_beyond_noise(Values base, Values next);
+
 /// The relative standard error of a run's centre, where it has the samples to tell.
 std::optional<double> relative_error(const Measurement& measurement);
 

@@ -46,7 +46,9 @@ std::string gunzip(std::string_view bytes, std::uint64_t limit) {
   for (;;) {
     const int status = pump(stream, inflate, Z_NO_FLUSH, [&](std::string_view piece) { plain += piece; });
     if (plain.size() > limit) {
-      throw Error("it unpacks to more than " + format_bytes(limit), "check that this is the right file");
+      throw Error(
+          "it unpacks to more than " + format_bytes(limit) + ", the limit for a gzip file of its size",
+          "check that this is the right file, and unpack it first");
     }
     if (status == Z_STREAM_END) {
       if (!is_gzip(bytes.substr(bytes.size() - stream.avail_in))) return plain;

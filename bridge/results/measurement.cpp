@@ -1,7 +1,10 @@
 #include "bridge/results/measurement.hpp"
 
+#include <algorithm>
+
 #include "bridge/results/gzip.hpp"
 #include "bridge/results/readers/readers.hpp"
+#include "bridge/results/readers/unicode.hpp"
 #include "bridge/results/statistics.hpp"
 #include "bridge/results/units.hpp"
 #include "support/error.hpp"
@@ -25,25 +28,33 @@ bool Measurement::convert_to(const std::string& other_unit) {
 }
 
 ResultFile parse_results(std::string_view bytes) {
-  const std::string text = normalize_text(bytes);
+  if (bytes.starts_with("PK\x03\x04"))
+    throw UnknownFormat("it is a workbook or a zip archive", "save it as CSV");
+  const std::string text = as_utf8(normalize_text(bytes));
   const std::string_view start = trim(text);
   if (start.empty()) throw Error("it is empty", "check that the benchmark ran to its end");
-  if (start.starts_with("PK\x03\x04")) throw Error("it is a workbook or a zip archive", "save it as CSV");
   if (start[0] == '{' || start[0] == '[') return read_json_results(text);
   if (start[0] == '<') return read_catch2(text);
   return read_csv_results(text);
 }
 
 ResultFile read_result_file(const fs::path& path) {
-  constexpr std::uint64_t limit = 256 << 20;
-  const std::string bytes = read_file(path, limit);
+  // With these, the memory that a file can claim is in proportion to its size on disk.
+  constexpr std::uint64_t most_expansion = 100;
+  constexpr std::uint64_t always_unpacked = 8 << 20;
+  std::string bytes = read_file(path, most_result_bytes);
   const std::string lead = "cannot read " + path.string() + ": ";
   try {
-    return is_gzip(bytes) ? parse_results(gunzip(bytes, limit)) : parse_results(bytes);
+    if (is_gzip(bytes))
+      bytes = gunzip(bytes, std::clamp(bytes.size() * most_expansion, always_unpacked, most_result_bytes));
+    return parse_results(bytes);
   } catch (const UnknownFormat& error) {
     throw UnknownFormat(lead + error.what(), error.hint());
   } catch (const Error& error) {
     throw Error(lead + error.what(), error.hint());
+  } catch (const std::bad_alloc&) {
+    throw Error(lead + "it needs more memory than this process may have",
+                "split it, or raise the limit on memory");
   }
 }
 

@@ -10,6 +10,12 @@ using Samples = std::vector<double>;
 
 enum class Better { lower, higher, unknown };
 
+struct Direction {
+  Better better = Better::lower;
+  /// Whether neither the unit nor a rule settles it.
+  bool is_guess = false;
+};
+
 /// What a file tells of samples that it does not list.
 struct Summary {
   double mean = 0;
@@ -23,7 +29,7 @@ struct Summary {
 struct Measurement {
   std::string name;
   std::string unit;
-  Better better = Better::lower;
+  Direction direction;
   Samples samples;
   /// Stands in where `samples` is empty.
   Summary summary;
@@ -48,6 +54,8 @@ class UnknownFormat : public Error {
 public:
   using Error::Error;
 };
+
+inline constexpr std::uint64_t most_result_bytes = 256 << 20;
 
 /// Tells the format from the content, gzipped or not. An error names the file.
 ResultFile read_result_file(const fs::path& path);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bridge/results/readers/numbers.hpp"
+#include "bridge/results/readers/unicode.hpp"
 #include "support/error.hpp"
 
 namespace bridge::results {
@@ -10,8 +11,8 @@ namespace {
 
 /// Brackets and slashes are ordinary in names, so this is not a glob.
 bool fits_pattern(std::string_view name, std::string_view pattern) {
-  const Strings pieces = split(pattern, '*');
-  if (pieces.size() == 1) return name == pattern;
+  const Strings pieces = split(clean_name(pattern), '*');
+  if (pieces.size() == 1) return name == pieces[0];
   if (!name.starts_with(pieces[0])) return false;
   name.remove_prefix(pieces[0].size());
   for (std::size_t i = 1; i + 1 < pieces.size(); ++i) {
@@ -32,9 +33,9 @@ double Rules::threshold_for(std::string_view name) const {
   return threshold;
 }
 
-Better Rules::direction_for(std::string_view name, Better natural) const {
+Direction Rules::direction_for(std::string_view name, Direction natural) const {
   for (const auto& rule : rules) {
-    if (rule.better && fits_pattern(name, rule.pattern)) natural = *rule.better;
+    if (rule.better && fits_pattern(name, rule.pattern)) natural = {*rule.better};
   }
   return natural;
 }

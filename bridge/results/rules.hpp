@@ -19,7 +19,7 @@ struct Rules {
   bool counters = false;
 
   double threshold_for(std::string_view name) const;
-  Better direction_for(std::string_view name, Better natural) const;
+  Direction direction_for(std::string_view name, Direction natural) const;
 };
 
 /// "5%" or "5", as 0.05.

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "bridge/results/readers/unicode.hpp"
+
 namespace bridge::results {
 namespace {
 
@@ -24,6 +26,7 @@ const std::map<std::string, Unit>& known_units() {
       for (const auto& word : words)
         all[to_lower(word)] = all[to_lower(word) + "s"] = {words[0], dimension, scale};
     };
+    add("time", 1e-15, "fs femtosecond");
     add("time", 1e-12, "ps picosecond");
     add("time", 1e-9, "ns nsec nanosecond nano");
     add("time", 1e-6, "us µs μs Μs usec µsec microsecond micro");
@@ -31,6 +34,9 @@ const std::map<std::string, Unit>& known_units() {
     add("time", 1, "s sec second");
     add("time", 60, "min minute");
     add("time", 3600, "h hr hour");
+    add("time", 86'400, "day");
+    add("time", 604'800, "week");
+    add("time", 31'557'600, "year yr");
     add("size", 1, "B byte");
     add("size", 1e3, "kB kilobyte");
     add("size", 1e6, "MB megabyte");
@@ -43,6 +49,8 @@ const std::map<std::string, Unit>& known_units() {
     add("operations", 1, "op operation iter iteration");
     add("operations", 1e3, "kop");
     add("operations", 1e6, "Mop");
+    add("operations", 1e9, "Gop");
+    all["tops"] = {"TOPS", "operations/time", 1e12};
     double scale = 1;
     for (const std::string prefix : {"", "k", "M", "G", "T", "P"}) {
       add("size", scale / 8, prefix + "bit");
@@ -52,7 +60,9 @@ const std::map<std::string, Unit>& known_units() {
       all[to_lower(prefix) + "flops"] = {prefix + "FLOPS", "flop/time", scale};
       scale *= 1000;
     }
-    for (const std::string rate : {"fps", "qps", "rps", "tps", "iops"}) all[rate] = {rate, rate + "/time"};
+    for (const std::string rate :
+         {"fps", "qps", "rps", "tps", "iops", "ips", "mips", "pps", "mpps", "gups", "mlups", "gteps"})
+      all[rate] = {rate, rate + "/time"};
     return all;
   }();
   return units;
@@ -73,14 +83,15 @@ Unit simple_unit(std::string_view text) {
 }
 
 Unit parse_unit(std::string_view text) {
-  std::string whole(text);
-  for (const auto* word : {" per ", " Per ", " PER ", "_per_"}) whole = replace_all(whole, word, "/");
-  const auto slash = whole.rfind('/');
-  if (slash == std::string::npos) return simple_unit(whole);
-  const Unit above = simple_unit(whole.substr(0, slash));
-  const Unit below = simple_unit(whole.substr(slash + 1));
-  return {above.spelling + "/" + below.spelling, above.dimension + "/" + below.dimension,
-          above.scale / below.scale};
+  const Strings parts = unit_parts(text);
+  Unit unit = simple_unit(parts[0]);
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const Unit below = simple_unit(parts[i]);
+    unit.spelling += "/" + below.spelling;
+    unit.dimension += "/" + below.dimension;
+    unit.scale /= below.scale;
+  }
+  return unit;
 }
 
 }  // namespace
@@ -96,16 +107,27 @@ std::optional<double> conversion_factor(std::string_view from, std::string_view 
   return source.scale / target.scale;
 }
 
-Better natural_direction(std::string_view unit, std::string_view name) {
-  const std::string dimension = parse_unit(unit).dimension;
-  if (dimension != "%") {
-    return dimension.ends_with("/time") || dimension == "operations" ? Better::higher : Better::lower;
+Strings unit_parts(std::string_view unit) {
+  std::string whole = " " + clean_name(unit);
+  for (const auto* word : {" per ", " Per ", " PER ", "_per_", "-per-", "\u2215", "\u2044"})
+    whole = replace_all(whole, word, "/");
+  for (const std::string_view inverse : {"^-1", "\u207b\u00b9", "-1"}) {
+    if (!whole.ends_with(inverse)) continue;
+    whole = replace_all(whole.substr(0, whole.size() - inverse.size()), "\u00b7", " ");
+    const auto gap = whole.find_last_of(" *.");
+    // "top-1" is no inverse.
+    if (simple_unit(whole.substr(gap + 1)).dimension == "time") {
+      whole[gap] = '/';
+    } else {
+      whole += inverse;
+    }
+    break;
   }
-  const Strings costs{"miss",  "err",   "fail", "loss", "drop",  "overhead",
-                      "usage", "stall", "idle", "cpu",  "memory"};
-  const std::string words = to_lower(name);
-  const bool is_cost = std::ranges::any_of(costs, [&](const auto& cost) { return contains(words, cost); });
-  return is_cost ? Better::lower : Better::higher;
+  return split(trim(whole), '/');
+}
+
+bool is_rate_unit(std::string_view word) {
+  return simple_unit(word).dimension.ends_with("/time");
 }
 
 std::string format_quantity(double value, const std::string& unit) {

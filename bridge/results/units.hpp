@@ -8,8 +8,10 @@ namespace bridge::results {
 std::string normalize_unit(std::string_view unit);
 /// What a value in `from` is multiplied by to be in `to`; nothing if they measure different things.
 std::optional<double> conversion_factor(std::string_view from, std::string_view to);
-/// Higher for a rate, and for a percentage unless `name` speaks of a cost; else lower.
-Better natural_direction(std::string_view unit, std::string_view name);
+/// What stands between a unit's slashes, however they are written: "tokens per s" and "tokens s^-1" too.
+Strings unit_parts(std::string_view unit);
+/// Whether one word, such as "GFLOPS" or "Hz", is known to mean something per time.
+bool is_rate_unit(std::string_view word);
 /// Four digits, and a time in the unit that suits it: "61.84 ms".
 std::string format_quantity(double value, const std::string& unit);
 

@@ -209,7 +209,8 @@ function start() {
   for (const chart of data.charts) {
     chart.card = element("article", { className: "card", id: encodeURIComponent(chart.name) },
       element("h3", {}, chart.name),
-      element("p", { className: "quiet" }, chart.better ? `${chart.better} is better` : "a counter"),
+      element("p", { className: "quiet" },
+        chart.better ? `${chart.better} is better${chart.guess ? " (a guess)" : ""}` : "a counter"),
       element("div", { className: "plot" }, element("canvas", { role: "img", ariaLabel: `History of ${chart.name}` })));
     chart.card.id = `chart-${chart.card.id}`;
     chartOfCard.set(chart.card, chart);

@@ -49,7 +49,7 @@ def test_units_are_converted_and_a_falling_rate_regresses(runner):
     assert verdicts(done) == {"t": "unchanged", "r": "regressed"}
 
 
-def test_one_value_a_side_allows_no_verdict(runner):
+def test_one_value_a_side_allows_no_verdict_on_a_change_that_noise_could_make(runner):
     assert verdicts(compare(runner, {"a": [1]}, {"a": [2]}, "--json")) == {"a": "inconclusive"}
 
 

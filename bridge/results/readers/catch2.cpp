@@ -10,7 +10,9 @@ namespace {
 /// Names repeat across test cases, so each carries its test case and sections.
 std::string catch2_name(const pugi::xml_node& benchmark) {
   std::string name = benchmark.attribute("name").value();
+  int depth = 0;
   for (auto above = benchmark.parent(); !above.empty(); above = above.parent()) {
+    if (++depth > deepest_nesting) throw nested_too_deeply();
     const std::string_view tag = above.name();
     if (tag == "TestCase" || tag == "Section") name = above.attribute("name").value() + (" / " + name);
   }
@@ -28,11 +30,13 @@ ResultFile read_catch2(const std::string& text) {
   pugi::xml_document document;
   const auto parsed =
       document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
+  // A file that was cut before its first element could be anyone's.
+  const std::string_view root = document.document_element().name();
+  if (!root.empty() && !root.starts_with("Catch")) throw unknown_format();
   if (!parsed) {
     throw Error(std::string("its XML is truncated or damaged: ") + parsed.description(),
                 "check that the benchmark ran to its end");
   }
-  if (!std::string_view(document.document_element().name()).starts_with("Catch")) throw unknown_format();
 
   Collector all;
   for (const auto& found : document.select_nodes("//BenchmarkResults")) {

@@ -6,6 +6,7 @@
 
 #include "bridge/results/readers/numbers.hpp"
 #include "bridge/results/readers/readers.hpp"
+#include "bridge/results/readers/unicode.hpp"
 
 namespace bridge::results {
 namespace {
@@ -16,62 +17,56 @@ struct CsvRow {
   bool quote_left_open = false;
 };
 
-std::string trim_cell(std::string_view cell) {
-  for (cell = trim(cell); cell.starts_with("\u00a0");) cell = trim(cell.substr(2));
-  while (cell.ends_with("\u00a0")) cell = trim(cell.substr(0, cell.size() - 2));
-  return std::string(cell);
-}
+/// Reads one row at a time, so that a file's rows are never all in memory.
+class CsvReader {
+public:
+  CsvReader(std::string_view text, char separator) : text_(text), separator_(separator) {}
 
-/// The first `most` rows that are not empty.
-std::vector<CsvRow> split_csv(std::string_view text, char separator, std::size_t most = SIZE_MAX) {
-  std::vector<CsvRow> rows;
-  CsvRow row;
-  std::size_t line = 1;
-  const auto end_row = [&] {
-    for (auto& cell : row.cells) cell = trim_cell(cell);
-    if (!join(row.cells, "").empty()) rows.push_back(std::move(row));
-    row = {.line = line};
-  };
-  for (std::size_t at = 0; at < text.size() && rows.size() < most; ++at) {
-    const char letter = text[at];
-    const bool line_break = letter == '\n' || letter == '\r';
-    line += line_break ? 1 : 0;
-    if (row.quote_left_open) {
-      row.quote_left_open = letter != '"' || text.substr(at, 2) == "\"\"";
-      if (row.quote_left_open) row.cells.back() += letter;
-      if (row.quote_left_open && letter == '"') ++at;
-    } else if (letter == '"' && trim(row.cells.back()).empty()) {
-      row.quote_left_open = true;
-    } else if (letter == separator) {
-      row.cells.emplace_back();
-    } else if (line_break) {
-      end_row();
-    } else {
-      row.cells.back() += letter;
+  /// The next row that is not empty.
+  std::optional<CsvRow> next() {
+    while (at_ < text_.size()) {
+      CsvRow row = read_row();
+      for (auto& cell : row.cells) cell = clean_name(cell);
+      if (!std::ranges::all_of(row.cells, &std::string::empty)) return row;
     }
+    return std::nullopt;
   }
-  end_row();
-  return rows;
-}
 
-/// Spreadsheets on Windows save "CSV" in a Latin code page.
-std::string as_utf8(const std::string& text) {
-  const auto continues = [&](std::size_t at) { return at < text.size() && (text[at] & 0xC0) == 0x80; };
-  bool is_utf8 = true;
-  for (std::size_t at = 0; at < text.size() && is_utf8; ++at) {
-    if ((text[at] & 0x80) == 0) continue;
-    is_utf8 = !continues(at) && continues(at + 1);
-    while (continues(at + 1)) ++at;
+private:
+  CsvRow read_row() {
+    // As many as a spreadsheet has. Further separators are text of the last cell.
+    constexpr std::size_t most_cells_in_row = 16'384;
+    CsvRow row{.line = line_};
+    bool is_blank = true;
+    while (at_ < text_.size()) {
+      const char letter = text_[at_++];
+      const bool line_break = letter == '\n' || letter == '\r';
+      line_ += line_break ? 1 : 0;
+      if (row.quote_left_open) {
+        row.quote_left_open = letter != '"' || text_.substr(at_, 1) == "\"";
+        if (row.quote_left_open) row.cells.back() += letter;
+        if (row.quote_left_open && letter == '"') ++at_;
+      } else if (letter == '"' && is_blank) {
+        row.quote_left_open = true;
+        is_blank = false;
+      } else if (letter == separator_ && row.cells.size() < most_cells_in_row) {
+        row.cells.emplace_back();
+        is_blank = true;
+      } else if (line_break) {
+        break;
+      } else {
+        row.cells.back() += letter;
+        is_blank = is_blank && (letter == ' ' || letter == '\t');
+      }
+    }
+    return row;
   }
-  if (is_utf8) return text;
-  std::string converted;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    if (code >= 0x80) converted += static_cast<char>(0xC0 | code >> 6);
-    converted += static_cast<char>(code >= 0x80 ? 0x80 | (code & 0x3F) : code);
-  }
-  return converted;
-}
+
+  std::string_view text_;
+  char separator_;
+  std::size_t at_ = 0;
+  std::size_t line_ = 1;
+};
 
 /// The rows below a header, with cells by column name.
 class Sheet {
@@ -80,26 +75,35 @@ public:
   static std::optional<Sheet> find(std::string_view text, const Strings& columns) {
     constexpr std::size_t most_title_rows = 30;
     for (const char separator : {',', ';', '\t', '|'}) {
-      const auto top = split_csv(text, separator, most_title_rows);
-      for (std::size_t i = 0; i < top.size(); ++i) {
-        const Strings header = lowered(top[i].cells);
+      CsvReader reader(text, separator);
+      for (std::size_t i = 0; i < most_title_rows; ++i) {
+        const auto row = reader.next();
+        if (!row) break;
+        const Strings header = lowered(row->cells);
         if (!std::ranges::all_of(columns, [&](const auto& name) { return contains_item(header, name); }))
           continue;
-        Sheet sheet(header, separator);
-        auto all = split_csv(text, separator);
-        for (std::size_t below = i + 1; below < all.size(); ++below) sheet.add(std::move(all[below]));
         for (const auto& name : columns) {
           if (std::ranges::count(header, name) > 1) {
             throw Error("it has two columns named '" + name + "'", "rename or remove one");
           }
         }
-        return sheet;
+        return Sheet(header, separator, reader);
       }
     }
     return std::nullopt;
   }
 
-  const std::vector<CsvRow>& rows() const { return rows_; }
+  /// Calls `visit` with each row of data, and with whether it is the last.
+  void for_each_row(const std::function<void(const CsvRow&, bool)>& visit) const {
+    CsvReader reader = below_header_;
+    auto row = next_data(reader);
+    if (!row) throw Error("it has a header and no rows", "check that the benchmark ran to its end");
+    while (row) {
+      auto following = next_data(reader);
+      visit(*row, !following);
+      row = std::move(following);
+    }
+  }
 
   const std::string& cell(const CsvRow& row, const std::string& column) const {
     const auto position = static_cast<std::size_t>(std::ranges::find(header_, column) - header_.begin());
@@ -109,13 +113,13 @@ public:
 
   /// Settles the decimal mark from the numbers that can be read in one way only.
   void learn_decimal_mark(const Strings& columns) {
-    for (const auto& row : rows_) {
+    for_each_row([&](const CsvRow& row, bool /*is_last*/) {
       for (const auto& column : columns) {
         const bool by_point = parse_local_number(cell(row, column), '.').has_value();
         if (by_point != parse_local_number(cell(row, column), ',').has_value())
           marks_.insert(by_point ? '.' : ',');
       }
-    }
+    });
   }
 
   /// NaN where the cell says that there is no value.
@@ -139,81 +143,88 @@ public:
   }
 
 private:
-  Sheet(Strings header, char separator) : header_(std::move(header)), separator_(separator) {}
+  Sheet(Strings header, char separator, CsvReader below_header)
+      : header_(std::move(header)), separator_(separator), below_header_(below_header) {}
 
   static Strings lowered(Strings cells) {
     for (auto& cell : cells) cell = to_lower(cell);
     return cells;
   }
 
-  void add(CsvRow row) {
+  std::optional<CsvRow> next_data(CsvReader& reader) const {
+    auto row = reader.next();
+    while (row && !holds_data(*row)) row = reader.next();
+    return row;
+  }
+
+  bool holds_data(const CsvRow& row) const {
     if (row.quote_left_open) {
       throw Error(fmt::format("line {}: a quote is not closed", row.line),
                   "check that the file is not truncated");
     }
     const bool is_comment = row.cells.size() == 1 && row.cells[0].starts_with('#');
-    if (is_comment || lowered(row.cells) == header_) return;
+    if (is_comment || lowered(row.cells) == header_) return false;
     for (std::size_t extra = header_.size(); extra < row.cells.size(); ++extra) {
       if (row.cells[extra].empty()) continue;
       throw Error(fmt::format("line {} has more cells than the header", row.line),
                   fmt::format("put quotes around a name or number that holds '{}'", separator_));
     }
-    rows_.push_back(std::move(row));
+    return true;
   }
 
   Strings header_;
   char separator_;
-  std::vector<CsvRow> rows_;
+  CsvReader below_header_;
   std::set<char> marks_;
 };
 
 ResultFile read_value_sheet(Sheet& sheet) {
   Collector all;
   sheet.learn_decimal_mark({"value"});
-  for (const auto& row : sheet.rows()) {
+  std::optional<bool> first_has_unit;
+  sheet.for_each_row([&](const CsvRow& row, bool is_last) {
     const std::string& name = sheet.cell(row, "name");
     if (name.empty())
       throw Error(fmt::format("line {} has no name", row.line), "name the benchmark in every row");
-    const bool is_footer = &row == &sheet.rows().back() && sheet.cell(row, "unit").empty() &&
-                           !sheet.cell(sheet.rows().front(), "unit").empty() &&
-                           contains_item({"total", "sum", "average"}, to_lower(name));
+    const bool has_unit = !sheet.cell(row, "unit").empty();
+    if (!first_has_unit) first_has_unit = has_unit;
+    const bool is_footer =
+        is_last && !has_unit && *first_has_unit && contains_item({"total", "sum", "average"}, to_lower(name));
     if (!is_footer) all.add_sample(name, sheet.cell(row, "unit"), sheet.number(row, "value"));
-  }
+  });
   return all.finish();
 }
 
 ResultFile read_hyperfine_sheet(Sheet& sheet) {
   Collector all;
   sheet.learn_decimal_mark({"mean", "median", "stddev"});
-  for (const auto& row : sheet.rows()) {
-    Measurement& measurement = all.at(all.unused_name(sheet.cell(row, "command")), "s");
+  sheet.for_each_row([&](const CsvRow& row, bool /*is_last*/) {
+    const std::string& command = sheet.cell(row, "command");
+    Measurement& measurement = all.at(all.unused_name(command.empty() ? "''" : command), "s");
     measurement.summary = {sheet.number(row, "mean"), sheet.number(row, "median")};
     if (const double deviation = sheet.number(row, "stddev"); deviation > 0)
       measurement.summary.deviation = deviation;
     if (!std::isfinite(measurement.summary.mean + measurement.centre()))
       measurement.failure = "it has no value";
     sheet.cell(row, "max");  // A row without its last figure was cut short.
-  }
+  });
   return all.finish();
 }
 
 }  // namespace
 
 ResultFile read_csv_results(const std::string& text) {
-  const std::string utf8 = as_utf8(text);
   const Strings columns{"name", "unit", "value"};
-  auto sheet = Sheet::find(utf8, columns);
+  auto sheet = Sheet::find(text, columns);
   const bool is_hyperfine = !sheet;
-  if (is_hyperfine) sheet = Sheet::find(utf8, {"command", "mean", "stddev", "median", "max"});
-  if (sheet && sheet->rows().empty())
-    throw Error("it has a header and no rows", "check that the benchmark ran to its end");
+  if (is_hyperfine) sheet = Sheet::find(text, {"command", "mean", "stddev", "median", "max"});
   if (sheet) return is_hyperfine ? read_hyperfine_sheet(*sheet) : read_value_sheet(*sheet);
 
   for (const auto& missing : columns) {
     Strings others = columns;
     std::erase(others, missing);
-    if (Sheet::find(utf8, others)) {
-      throw Error("it has no column '" + missing + "'", "the header needs name, unit and value");
+    if (Sheet::find(text, others)) {
+      throw UnknownFormat("it has no column '" + missing + "'", "the header needs name, unit and value");
     }
   }
   throw unknown_format();

@@ -53,7 +53,7 @@ void add_google_row(Collector& all, const Json& row, const std::string& name) {
     add_figure(all, row, counter, rate, *field);
     Measurement& measurement = all.at(counter, rate);
     measurement.is_counter = rate.empty();
-    if (rate.empty()) measurement.better = Better::unknown;
+    if (rate.empty()) measurement.direction = {Better::unknown};
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "bridge/results/readers/numbers.hpp"
 #include "bridge/results/readers/readers.hpp"
+#include "bridge/results/readers/unicode.hpp"
 #include "support/json.hpp"
 
 namespace bridge::results {
@@ -10,16 +11,20 @@ namespace {
 
 /// Google Benchmark and Python write NaN and Infinity, which JSON lacks; they become null.
 std::string make_strict(std::string_view text) {
-  constexpr int deepest = 100;
+  constexpr std::size_t most_values = 10'000'000;
   std::string strict;
   std::size_t copied = 0;
   int depth = 0;
+  std::size_t values = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
     if (letter == '"') {
       for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
     } else if (letter == '[' || letter == '{') {
-      if (++depth > deepest) throw unknown_format();
+      if (++depth > deepest_nesting) throw nested_too_deeply();
+    } else if (letter == ',') {
+      if (++values == most_values)
+        throw Error("it is over the limit of " + std::to_string(most_values) + " values", "split the file");
     } else if (letter == ']' || letter == '}') {
       --depth;
     } else if (letter == 'N' || letter == 'I' || letter == '-') {
@@ -43,11 +48,13 @@ std::optional<double> optional_number(const Json& object, const char* key) {
 ResultFile read_futhark(const Json& document) {
   Collector all;
   for (const auto& [program, entry] : document.items()) {
-    for (const auto& [dataset, outcome] : entry.at("datasets").items()) {
+    if (!entry.contains("datasets")) continue;
+    for (const auto& [dataset, outcome] : entry["datasets"].items()) {
       const std::string name = program + " " + dataset;
       Measurement& measurement = all.at(name, "us");
-      if (outcome.is_string()) {
-        measurement.failure = outcome.get<std::string>();
+      if (!outcome.contains("runtimes") || outcome["runtimes"].is_null()) {
+        const Json& message = outcome.contains("stderr") ? outcome["stderr"] : outcome;
+        measurement.failure = message.is_string() ? message.get<std::string>() : "it has no runtimes";
         continue;
       }
       measurement.samples = outcome.at("runtimes").get<Samples>();
@@ -66,7 +73,9 @@ ResultFile read_futhark(const Json& document) {
 ResultFile read_hyperfine(const Json& document) {
   Collector all;
   for (const auto& result : document.at("results")) {
-    Measurement& measurement = all.at(all.unused_name(result.at("command")), "s");
+    // People time the empty command, to see what the shell costs.
+    const std::string command = result.at("command");
+    Measurement& measurement = all.at(all.unused_name(trim(command).empty() ? "''" : command), "s");
     measurement.samples = result.value("times", Samples());
     measurement.summary = {result.at("mean"), optional_number(result, "median"),
                            optional_number(result, "stddev")};
@@ -95,7 +104,7 @@ const Json* field_in_any_case(const Json& object, const std::string& key) {
   if (!object.is_object()) return nullptr;
   if (const auto exact = object.find(key); exact != object.end()) return &*exact;
   for (auto field = object.begin(); field != object.end(); ++field) {
-    if (to_lower(trim(field.key())) == key) return &*field;
+    if (to_lower(clean_name(field.key())) == key) return &*field;
   }
   return nullptr;
 }
@@ -112,7 +121,8 @@ ResultFile read_list(const Json& list) {
                    R"(write each as {"name": "start-up", "unit": "ms", "value": 12.5})");
     };
     ++position;
-    if (name == nullptr || !name->is_string()) throw fault("has no name");
+    if (name == nullptr || !name->is_string() || clean_name(name->get<std::string>()).empty())
+      throw fault("has no name");
     if (unit == nullptr || !unit->is_string()) throw fault("has no unit");
     if (value == nullptr) throw fault("has no value");
     const std::optional<double> number = value->is_number()   ? value->get<double>()
@@ -120,23 +130,55 @@ ResultFile read_list(const Json& list) {
                                          : value->is_string() ? parse_number(value->get<std::string>())
                                                               : std::nullopt;
     if (!number) throw fault("has a value that is not a number");
-    all.add_sample(std::string(trim(name->get_ref<const std::string&>())), *unit, *number);
+    all.add_sample(*name, *unit, *number);
   }
   return all.finish();
 }
 
+/// Whether `list` is empty or some item has all of these keys. The keys at the top alone do not tell a
+/// format: many tools call a list "results".
+bool has_items_with(const Json& list, const Strings& keys) {
+  const auto has_all = [&](const Json& item) {
+    return std::ranges::all_of(
+        keys, [&](const std::string& key) { return field_in_any_case(item, key) != nullptr; });
+  };
+  return list.is_array() && (list.empty() || std::any_of(list.begin(), list.end(), has_all));
+}
+
+bool is_futhark_program(const Json& entry) {
+  if (!entry.contains("datasets") || !entry["datasets"].is_object()) return false;
+  const Json& outcomes = entry["datasets"];
+  return outcomes.empty() || std::any_of(outcomes.begin(), outcomes.end(), [](const Json& outcome) {
+           return outcome.is_string() || outcome.contains("runtimes") || outcome.contains("stderr");
+         });
+}
+
 ResultFile read_document(const Json& document) {
-  if (document.is_array()) return read_list(document);
+  if (has_items_with(document, {"name", "unit", "value"})) return read_list(document);
+  if (has_items_with(document, {"name", "value"}))
+    throw UnknownFormat("its items have no unit", "give each a name, a unit and a value");
+  if (!document.is_object()) throw unknown_format();
   if (document.contains("benchmarks")) {
-    if (document.contains("context")) return read_google_benchmark(document);
-    if (document.contains("machine_info")) return read_pytest(document);
-    if (document.contains("commit")) return read_iree(document);
+    const Json& rows = document["benchmarks"];
+    if (document.contains("context") &&
+        (has_items_with(rows, {"real_time"}) || has_items_with(rows, {"run_name"})))
+      return read_google_benchmark(document);
+    if (document.contains("machine_info") && has_items_with(rows, {"fullname", "stats"}))
+      return read_pytest(document);
+    if (document.contains("commit") && has_items_with(rows, {"benchmark_info"})) return read_iree(document);
   }
-  if (document.contains("results") && document["results"].is_array()) return read_hyperfine(document);
-  const auto has_datasets = [](const Json& entry) { return entry.contains("datasets"); };
-  if (!document.empty() && std::all_of(document.begin(), document.end(), has_datasets))
-    return read_futhark(document);
+  if (document.contains("results") && has_items_with(document["results"], {"command", "mean"}))
+    return read_hyperfine(document);
+  if (std::any_of(document.begin(), document.end(), is_futhark_program)) return read_futhark(document);
   throw unknown_format();
+}
+
+/// Whether text that is not JSON is whole all the same: JSON Lines, or a log such as "[INFO] ...".
+bool only_starts_like_json(std::string_view text) {
+  text = trim(text);
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  if (Json::accept(first_line)) return Json::accept(text.substr(text.rfind('\n') + 1));
+  return first_line.starts_with('[') && first_line.find(']') < first_line.find_first_of("{\"");
 }
 
 }  // namespace
@@ -145,9 +187,11 @@ ResultFile read_json_results(const std::string& text) {
   const auto cause = [](const Json::exception& error) {
     return split_once(error.what(), ' ').second.substr(0, 200);
   };
+  const std::string strict = make_strict(text);
   try {
-    return read_document(Json::parse(make_strict(text)));
+    return read_document(Json::parse(strict));
   } catch (const Json::parse_error& error) {
+    if (only_starts_like_json(strict)) throw unknown_format();
     throw Error("its JSON is truncated or damaged: " + cause(error),
                 "check that the benchmark ran to its end");
   } catch (const Json::exception& error) {

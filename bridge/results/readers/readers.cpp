@@ -1,7 +1,11 @@
 #include "bridge/results/readers/readers.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
+#include "bridge/results/direction.hpp"
+#include "bridge/results/readers/unicode.hpp"
 #include "bridge/results/units.hpp"
 
 namespace bridge::results {
@@ -13,13 +17,30 @@ UnknownFormat unknown_format() {
       "IREE, a JSON list of {name, unit, value}, or CSV with those three columns");
 }
 
+UnknownFormat nested_too_deeply() {
+  return UnknownFormat(fmt::format("it is nested deeper than the limit of {} levels", deepest_nesting),
+                       unknown_format().hint());
+}
+
 Measurement& Collector::at(const std::string& name, const std::string& unit) {
-  const auto [position, is_new] = positions_.try_emplace(name, measurements_.size());
-  if (is_new) {
-    measurements_.push_back(
-        {.name = name, .unit = normalize_unit(unit), .better = natural_direction(unit, name)});
+  constexpr std::size_t most_benchmarks = 1'000'000;
+  constexpr std::uint64_t most_name_bytes = 64 << 20;
+  const auto [position, is_new] = positions_.try_emplace(clean_name(name), measurements_.size());
+  if (!is_new) return measurements_[position->second];
+  const std::string& clean = position->first;
+  if (clean.empty()) throw Error("a benchmark has an empty name", "name every benchmark");
+  // Some formats repeat a parent's name in each child's, so names can outgrow their file.
+  name_bytes_ += clean.size() + unit.size();
+  if (measurements_.size() == most_benchmarks || name_bytes_ > most_name_bytes) {
+    throw Error(fmt::format("it is over the limit of {} benchmarks or {} of names", most_benchmarks,
+                            format_bytes(most_name_bytes)),
+                "split the file");
   }
-  return measurements_[position->second];
+  Measurement& measurement = measurements_.emplace_back();
+  measurement.name = clean;
+  measurement.unit = normalize_unit(unit);
+  measurement.direction = natural_direction(unit, clean);
+  return measurement;
 }
 
 void Collector::add_sample(const std::string& name, const std::string& unit, double value) {
@@ -36,9 +57,11 @@ void Collector::add_sample(const std::string& name, const std::string& unit, dou
   }
 }
 
-std::string Collector::unused_name(const std::string& name) const {
-  std::string unused = name;
-  for (int copy = 2; positions_.contains(unused); ++copy) unused = name + " #" + std::to_string(copy);
+std::string Collector::unused_name(const std::string& name) {
+  const std::string clean = clean_name(name);
+  std::string unused = clean;
+  while (positions_.contains(unused))
+    unused = clean + " #" + std::to_string(++last_numbers_.try_emplace(clean, 1).first->second);
   return unused;
 }
 

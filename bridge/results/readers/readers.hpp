@@ -16,7 +16,11 @@ ResultFile read_iree(const nlohmann::json& document);
 
 UnknownFormat unknown_format();
 
-/// Gathers measurements by name, in the order in which they first appear.
+/// How deep the JSON or XML of a result may go.
+inline constexpr int deepest_nesting = 100;
+UnknownFormat nested_too_deeply();
+
+/// Gathers measurements by name, in the order in which they first appear. Names go through `clean_name`.
 class Collector {
 public:
   /// The measurement of this name, which starts out in `unit`. The reference holds until the next call.
@@ -24,12 +28,15 @@ public:
   /// A further sample, converted to the unit of the first. One that is not finite is a failure.
   void add_sample(const std::string& name, const std::string& unit, double value);
   /// `name`, numbered if it is taken: for formats where a repeated name is another benchmark.
-  std::string unused_name(const std::string& name) const;
+  std::string unused_name(const std::string& name);
   ResultFile finish(std::string hardware = {});
 
 private:
   std::vector<Measurement> measurements_;
   std::unordered_map<std::string, std::size_t> positions_;
+  /// The last number that `unused_name` gave each name.
+  std::unordered_map<std::string, int> last_numbers_;
+  std::uint64_t name_bytes_ = 0;
 };
 
 }  // namespace bridge::results

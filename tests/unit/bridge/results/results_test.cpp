@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "bridge/results/direction.hpp"
 #include "bridge/results/index.hpp"
 #include "bridge/results/statistics.hpp"
 #include "bridge/results/steps.hpp"
@@ -39,8 +40,8 @@ TEST_CASE("units convert within their kind, and a rate is better when higher") {
   CHECK(*conversion_factor("seconds", "µs") == Approx(1e6));
   CHECK(*conversion_factor("Gb/s", "MB/s") == Approx(125));
   CHECK_FALSE(conversion_factor("ms", "MiB"));
-  CHECK(natural_direction("req/s", "served") == Better::higher);
-  CHECK(natural_direction("ns/op", "parse") == Better::lower);
+  CHECK(natural_direction("req/s", "served").better == Better::higher);
+  CHECK(natural_direction("ns/op", "parse").better == Better::lower);
 }
 
 TEST_CASE("CSV as spreadsheets save it reads like a clean file") {
