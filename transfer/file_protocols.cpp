@@ -22,11 +22,17 @@ std::string escape_remote_word(std::string_view word) {
   return escaped;
 }
 
-std::string partial_name(const fs::path& target, const Upload& upload) {
+std::string partial_name(const fs::path& folder, const Upload& upload) {
   const std::string id = upload.retry_key.empty()
                              ? random_hex(16)
                              : sha256_hex(upload.retry_key + '\0' + upload.name).substr(0, 16);
-  return target.parent_path() / (".slurm-bridge-" + id + ".part");
+  const fs::path parent =
+      upload.staging.empty() ? (folder / upload.name).parent_path() : folder / upload.staging;
+  return parent / (".slurm-bridge-" + id + ".part");
+}
+
+std::string discarded_name(const fs::path& folder) {
+  return folder.string() + "-old-" + random_hex(8);
 }
 
 LinkError broken_link(const Destination& destination) {

@@ -12,8 +12,10 @@ std::unique_ptr<FileServer> open_rsync(std::shared_ptr<Connection> connection,
 
 /// One word for any login shell, and for rrsync, which knows backslashes only.
 std::string escape_remote_word(std::string_view word);
-/// A hidden name beside `target`, for the upload while it is not yet whole.
-std::string partial_name(const fs::path& target, const Upload& upload);
+/// A hidden path below the server's `folder`, for the upload while it is not yet whole.
+std::string partial_name(const fs::path& folder, const Upload& upload);
+/// Where to move a folder of another account, which can be renamed and not emptied.
+std::string discarded_name(const fs::path& folder);
 LinkError broken_link(const Destination& destination);
 Error server_refusal(const std::string& action, const Destination& destination, std::string_view cause);
 

@@ -1,9 +1,11 @@
 #include "transfer/file_server.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "support/environment.hpp"
 #include "support/log.hpp"
@@ -26,19 +28,55 @@ public:
     for (const auto& upload : uploads) {
       const fs::path target = folder_ / upload.name;
       make_folder(target.parent_path());
-      copy_whole(upload.source, target);
-      ::chmod(target.c_str(), 0644);
+      const fs::path partial = partial_name(folder_, upload);
+      try {
+        copy_readable(upload.source, partial, target);
+      } catch (const Error&) {
+        ::unlink(partial.c_str());
+        throw;
+      }
     }
   }
 
   Claim claim(const std::string& name) override {
     make_folder(folder_);
-    return fs::create_directory(folder_ / name) ? Claim::granted : Claim::taken;
+    if (::mkdir((folder_ / name).c_str(), 0777) == 0) return Claim::granted;
+    if (errno == EEXIST || errno == ENOENT) return Claim::taken;
+    throw system_error("cannot make the folder " + (folder_ / name).string());
   }
 
-  void release(const std::string& name) override { ::rmdir((folder_ / name).c_str()); }
+  void remove_tree(const std::string& name) override {
+    std::error_code failure;
+    fs::remove_all(folder_ / name, failure);
+    if (failure == std::errc::permission_denied)
+      fs::rename(folder_ / name, discarded_name(folder_ / name), failure);
+  }
+
+  std::optional<ServerFiles> list(const std::string& name) override {
+    const fs::path top = folder_ / name;
+    std::error_code failure;
+    fs::recursive_directory_iterator item(top, fs::directory_options::skip_permission_denied, failure);
+    if (failure) return ServerFiles();
+    ServerFiles files{{".", true}};
+    for (; item != fs::recursive_directory_iterator(); item.increment(failure)) {
+      struct stat status{};
+      if (::stat(item->path().c_str(), &status) != 0) continue;
+      files.push_back({item->path().lexically_relative(top), S_ISDIR(status.st_mode),
+                       static_cast<std::uint64_t>(status.st_size), status.st_mtime});
+    }
+    return files;
+  }
 
 private:
+  static void copy_readable(const fs::path& source, const fs::path& partial, const fs::path& target) {
+    Descriptor file(::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644));
+    if (!file) throw system_error("cannot write " + target.string());
+    ::fchmod(file.get(), 0644);
+    stream_file(source, [&](std::string_view piece) { write_all(file.get(), piece, target); });
+    if (!file.close() || ::rename(partial.c_str(), target.c_str()) != 0)
+      throw system_error("cannot write " + target.string());
+  }
+
   static void make_folder(const fs::path& folder) {
     if (fs::is_directory(folder)) return;
     make_folder(folder.parent_path());
@@ -98,11 +136,15 @@ std::string Destination::description() const {
   return host.empty() ? folder : host + ":" + folder;
 }
 
-std::unique_ptr<FileServer> open_file_server(const Destination& destination, Endpoint endpoint,
-                                             Protocol protocol) {
-  if (destination.host.empty()) return std::make_unique<LocalFolder>(destination.folder);
+std::shared_ptr<Connection> connect_to_server(const Destination& destination, Endpoint endpoint) {
+  if (destination.host.empty()) return nullptr;
   endpoint.host = destination.host;
-  const std::shared_ptr<Connection> connection = connect(endpoint);
+  return connect(endpoint);
+}
+
+std::unique_ptr<FileServer> open_file_server(const std::shared_ptr<Connection>& connection,
+                                             const Destination& destination, Protocol protocol) {
+  if (destination.host.empty()) return std::make_unique<LocalFolder>(destination.folder);
   Strings refusals;
   for (const auto& [candidate, open] :
        {std::pair(Protocol::sftp, &open_sftp), std::pair(Protocol::rsync, &open_rsync),
@@ -115,6 +157,9 @@ std::unique_ptr<FileServer> open_file_server(const Destination& destination, End
       refusals.emplace_back(refusal.what());
     }
   }
+  // A link that breaks during a protocol's greeting looks like a refusal, but then nothing else passes
+  // either.
+  if (Conversation(connection->exec("true")).finish().status < 0) throw broken_link(destination);
   throw Error("cannot publish to " + destination.host + ": " + join(refusals, "; "),
               protocol == Protocol::automatic
                   ? "allow the account sftp, scp or rsync"

@@ -27,7 +27,21 @@ struct Upload {
   /// Uploads with one key and name share a temporary file, so a second try replaces what a broken one has
   /// left. No other sender may have the key. Empty for a new one.
   std::string retry_key;
+  /// A folder below the server's for the temporary file; empty for the target's own. The upload fails if that
+  /// folder is gone. rsync heeds it only for a file at the top.
+  std::string staging;
+  /// Whether every try with `retry_key` has the same content, so that one may go on where the last broke off.
+  bool may_resume = false;
 };
+
+struct ServerFile {
+  /// Below the folder that was listed, which itself is ".".
+  std::string name;
+  bool is_folder = false;
+  std::uint64_t size = 0;
+  UnixTime modified = 0;
+};
+using ServerFiles = std::vector<ServerFile>;
 
 /// The files of one destination, whichever protocol reaches them.
 class FileServer {
@@ -39,9 +53,12 @@ public:
   virtual void put(const std::vector<Upload>& uploads) = 0;
 
   enum class Claim { granted, taken, unsupported };
-  /// Makes an empty folder as a lock between machines.
-  virtual Claim claim(const std::string& /*name*/) { return Claim::unsupported; }
-  virtual void release(const std::string& /*name*/) {}
+  /// Makes an empty folder as a lock between machines. `taken` also stands for any passing failure.
+  virtual Claim claim(const std::string& name) = 0;
+  /// Takes away a folder with all that is in it, as far as the account may.
+  virtual void remove_tree(const std::string& name) = 0;
+  /// All that is in a folder, at any depth; empty if it is missing. Nothing if the server does not tell.
+  virtual std::optional<ServerFiles> list(const std::string& name) = 0;
 };
 
 /// The server does not offer this protocol.
@@ -56,9 +73,10 @@ public:
   using Error::Error;
 };
 
-/// Logs in with the credentials of `endpoint`. `Protocol::automatic` tries sftp, rsync and scp, in that
-/// order.
-std::unique_ptr<FileServer> open_file_server(const Destination& destination, Endpoint endpoint,
-                                             Protocol protocol);
+/// Logs in with the credentials of `endpoint`. Null for a folder on this machine.
+std::shared_ptr<Connection> connect_to_server(const Destination& destination, Endpoint endpoint);
+/// `Protocol::automatic` tries sftp, rsync and scp, in that order.
+std::unique_ptr<FileServer> open_file_server(const std::shared_ptr<Connection>& connection,
+                                             const Destination& destination, Protocol protocol);
 
 }  // namespace bridge

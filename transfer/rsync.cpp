@@ -1,3 +1,4 @@
+#include <ctime>
 #include <map>
 
 #include "support/process.hpp"
@@ -24,6 +25,18 @@ void forward_output(Conversation& from, Conversation& to) {
   std::string_view rest = said;
   to.exchange(rest, Milliseconds(to.heard().out.empty() ? 1 : 0));
   said.erase(0, said.size() - rest.size());
+}
+
+/// Reads a line such as "-rw-r--r--      1,234 2026/01/31 12:00:00 NAME".
+std::optional<ServerFile> parse_rsync_listing(const std::string& line) {
+  const auto [mode, rest] = split_once(line, ' ');
+  const Strings fields = split(rest.substr(std::min(rest.find_first_not_of(' '), rest.size())), ' ', 4);
+  if (mode.size() != 10 || fields.size() != 4) return std::nullopt;
+  const auto size = parse_integer(replace_all(fields[0], ",", ""));
+  std::tm time{.tm_isdst = -1};
+  if (!size || ::strptime((fields[1] + " " + fields[2]).c_str(), "%Y/%m/%d %T", &time) == nullptr)
+    return std::nullopt;
+  return ServerFile{fields[3], mode[0] == 'd', static_cast<std::uint64_t>(*size), std::mktime(&time)};
 }
 
 class RsyncServer final : public FileServer {
@@ -64,8 +77,36 @@ public:
     }
     for (const auto& [folder, source] : sources) {
       if (!is_missing_.contains(folder)) look_for(folder);
-      send_folder(source, folder);
+      send_folder(source, folder, folder == folder_for("") ? staging_option(uploads[0].staging) : Strings());
     }
+  }
+
+  Claim claim(const std::string& name) override {
+    is_first_request_ = false;
+    if (!may_delete_) {
+      if (is_missing_[folder_for("")]) make_folder(folder_for(""));
+      may_delete_ = remove(name, {"--dry-run"}).ok;
+    }
+    if (!*may_delete_) return Claim::unsupported;
+    const RsyncOutcome outcome =
+        run(fs::path(destination_.folder) / name, {"--dirs", "--itemize-changes", empty_folder(), remote()});
+    return outcome.ok && contains(outcome.messages, "cd+++") ? Claim::granted : Claim::taken;
+  }
+
+  void remove_tree(const std::string& name) override { remove(name, {}); }
+
+  std::optional<ServerFiles> list(const std::string& name) override {
+    const RsyncOutcome outcome =
+        run(name == "." ? fs::path(destination_.folder) : fs::path(destination_.folder) / name,
+            {"--list-only", "--recursive", "--8-bit-output", remote()});
+    ServerFiles files;
+    for (const auto& line : split_lines(outcome.messages)) {
+      if (auto file = parse_rsync_listing(line)) files.push_back(std::move(*file));
+    }
+    if (files.empty() && contains(outcome.messages, "rrsync error") &&
+        !contains(outcome.messages, "No such file"))
+      return std::nullopt;
+    return files;
   }
 
 private:
@@ -74,6 +115,30 @@ private:
 
   fs::path folder_for(const std::string& name) const {
     return (fs::path(destination_.folder) / name).parent_path();
+  }
+
+  /// rsync starts a relative path at the target folder, and rrsync at its own, for which "/" stands too.
+  Strings staging_option(const std::string& staging) {
+    if (staging.empty()) return {};
+    const bool is_absolute = destination_.folder.starts_with('/');
+    if (!is_absolute && !is_rrsync_) {
+      const Strings probe{"--dry-run", "--dirs", "--temp-dir=" + staging, empty_folder(), remote()};
+      is_rrsync_ = contains(run(destination_.folder, probe).messages, "rrsync error");
+    }
+    const std::string top = std::string(rsync_folder_mark) + "/";
+    return {"--temp-dir=" + (is_absolute ? top : *is_rrsync_ ? "/" + top : "") + staging};
+  }
+
+  /// rsync deletes only what its source lacks, so it is given an empty one, of which one name counts.
+  RsyncOutcome remove(const std::string& name, Strings arguments) {
+    append(arguments, {"--recursive", "--delete", "--include=/" + name + "/***", "--exclude=*",
+                       empty_folder(), remote()});
+    return run(destination_.folder, arguments);
+  }
+
+  void make_folder(const fs::path& folder) {
+    is_missing_[folder] = true;
+    send_folder(empty_folder(), folder, {});
   }
 
   /// Learns whether the folder is missing. False if no rsync answers.
@@ -85,8 +150,8 @@ private:
   }
 
   /// Each run of rsync costs several round trips, so a missing folder is made by the one that fills it.
-  void send_folder(const fs::path& source, const fs::path& folder) {
-    Strings arguments{"--dirs", "--copy-links", "--ignore-times", "--perms", "--chmod=D755,F644"};
+  void send_folder(const fs::path& source, const fs::path& folder, Strings arguments) {
+    append(arguments, {"--dirs", "--copy-links", "--ignore-times", "--perms", "--chmod=D755,F644"});
     const bool is_new = std::exchange(is_missing_[folder], false);
     if (is_new) {
       arguments.push_back(source / "");
@@ -99,8 +164,7 @@ private:
     // rsync makes only the last part of a path.
     const fs::path parent = folder.parent_path();
     if (!outcome.ok && is_new && contains(outcome.messages, "No such file") && parent.has_relative_path()) {
-      is_missing_[parent] = true;
-      send_folder(empty_folder(), parent);
+      make_folder(parent);
       outcome = run(folder, arguments);
     }
     if (!outcome.ok) throw server_refusal("write", destination_, outcome.messages);
@@ -160,6 +224,9 @@ private:
   /// For each folder that has been looked for.
   std::map<fs::path, bool> is_missing_;
   bool is_first_request_ = true;
+  /// A lock needs it, and `rrsync -no-del` forbids it.
+  std::optional<bool> may_delete_;
+  std::optional<bool> is_rrsync_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <map>
+#include <set>
 
+#include "support/hash.hpp"
 #include "support/log.hpp"
 #include "support/shell.hpp"
 #include "templates/templates.hpp"
@@ -42,19 +44,26 @@ public:
 
   void put(const std::vector<Upload>& uploads) override {
     std::map<fs::path, std::vector<Upload>> by_folder;
-    for (const auto& upload : uploads)
-      by_folder[fs::path(path_of(upload.name)).parent_path()].push_back(upload);
+    const auto written_to = [&](const Upload& upload) {
+      return fs::path(has_shell_ ? partial_name(destination_.folder, upload) : path_of(upload.name));
+    };
+    for (auto upload : uploads) {
+      // With a key, the temporary name is the same each time that it is asked for.
+      if (upload.retry_key.empty()) upload.retry_key = random_hex(16);
+      by_folder[written_to(upload).parent_path()].push_back(upload);
+    }
     for (const auto& [folder, files] : by_folder) {
-      if (has_shell_) require_function("make the folder", {"make_folder", folder});
-      if (!has_shell_) make_folder_by_scp(folder);
+      std::set<std::string> parents;
+      for (const auto& upload : files) parents.insert(fs::path(path_of(upload.name)).parent_path());
+      Strings making{"make_folders"};
+      making.insert(making.end(), parents.begin(), parents.end());
+      has_shell_ ? require_function("make the folder", making) : make_folder_by_scp(folder);
       Conversation link = open_sink(folder);
       require(answer_of(link), "write");
       Strings renames{"make_whole"};
       for (const auto& upload : files) {
-        const fs::path target = path_of(upload.name);
-        const fs::path written = has_shell_ ? fs::path(partial_name(target, upload)) : target;
-        send_file(link, upload, written.filename());
-        append(renames, {written, target});
+        send_file(link, upload, written_to(upload).filename());
+        append(renames, {written_to(upload), path_of(upload.name)});
       }
       link.finish();
       if (has_shell_) require_function("rename the files", renames);
@@ -63,11 +72,29 @@ public:
 
   Claim claim(const std::string& name) override {
     if (!has_shell_) return Claim::unsupported;
-    require_function("make the folder", {"make_folder", destination_.folder});
-    return run_function({"mkdir", "--", path_of(name)}).ok() ? Claim::granted : Claim::taken;
+    return run_function({"claim_folder", destination_.folder, path_of(name)}).ok() ? Claim::granted
+                                                                                   : Claim::taken;
   }
 
-  void release(const std::string& name) override { run_function({"rmdir", "--", path_of(name)}); }
+  void remove_tree(const std::string& name) override {
+    run_function({"remove_tree", path_of(name), discarded_name(path_of(name))});
+  }
+
+  std::optional<ServerFiles> list(const std::string& name) override {
+    if (!has_shell_) return std::nullopt;
+    const Output output = run_function({"list_tree", path_of(name)});
+    if (!output.ok()) return std::nullopt;
+    ServerFiles files;
+    for (const auto& line : split_lines(output.out)) {
+      const Strings fields = split(line, ' ', 4);
+      const auto size =
+          fields.size() == 4 && fields[3].starts_with('.') ? parse_integer(fields[1]) : std::nullopt;
+      if (!size) continue;
+      files.push_back({fields[3] == "." ? "." : fields[3].substr(2), line[0] == 'd',
+                       static_cast<std::uint64_t>(*size), parse_integer(fields[2]).value_or(0)});
+    }
+    return files;
+  }
 
 private:
   static constexpr std::string_view go_on{"\0", 1};
@@ -77,12 +104,13 @@ private:
   Output run_function(const Strings& call) {
     Conversation shell(connection_->exec("sh"));
     shell.send(std::string(template_text("remote/publish.sh")) + shell_join(call) + "\n");
-    return shell.finish();
+    Output output = shell.finish();
+    if (has_shell_ && (output.status < 0 || output.status == 255)) throw broken_link(destination_);
+    return output;
   }
 
   void require_function(const std::string& action, const Strings& call) {
     const Output output = run_function(call);
-    if (output.status < 0 || output.status == 255) throw broken_link(destination_);
     if (!output.ok()) throw server_refusal(action, destination_, output.err);
   }
 

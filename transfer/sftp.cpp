@@ -6,64 +6,21 @@
 
 #include "support/log.hpp"
 #include "transfer/file_protocols.hpp"
+#include "transfer/sftp_packets.hpp"
 
 namespace bridge {
 namespace {
 
-enum class Packet : std::uint8_t {
-  init = 1,
-  version = 2,
-  open = 3,
-  close = 4,
-  read = 5,
-  write = 6,
-  setstat = 9,
-  remove = 13,
-  mkdir = 14,
-  rmdir = 15,
-  stat = 17,
-  rename = 18,
-  status = 101,
-  extended = 200,
-};
-
-enum SftpStatus : std::uint32_t { sftp_ok = 0, sftp_end_of_file = 1, sftp_no_such_file = 2, sftp_denied = 3 };
+using namespace sftp;
 
 constexpr std::uint32_t sftp_chunk = 32 << 10;
 constexpr std::uint32_t sftp_requests_in_flight = 64;
 constexpr std::uint32_t sftp_longest_packet = 1 << 20;
 constexpr std::string_view posix_rename = "posix-rename@openssh.com";
 
-std::string wire_number(std::uint64_t value, int bytes = 4) {
-  std::string encoded;
-  while (bytes-- > 0) encoded += static_cast<char>(value >> (8 * bytes));
-  return encoded;
-}
-
-std::string wire_text(std::string_view text) {
-  return wire_number(text.size()).append(text);
-}
-
-std::string wire_mode(unsigned mode) {
-  constexpr unsigned has_permissions = 4;
-  return wire_number(has_permissions) + wire_number(mode);
-}
-
-/// 0 where the bytes end early.
-std::uint32_t number_at(std::string_view bytes, std::size_t at) {
-  std::uint32_t value = 0;
-  for (std::size_t i = at; i < at + 4 && at + 4 <= bytes.size(); ++i)
-    value = value << 8 | static_cast<unsigned char>(bytes[i]);
-  return value;
-}
-
-std::string text_at(std::string_view bytes, std::size_t at) {
-  return std::string(bytes.substr(std::min(at + 4, bytes.size()), number_at(bytes, at)));
-}
-
 struct SftpAnswer {
   std::uint32_t status = sftp_ok;
-  /// A handle, data, or the words of a status.
+  /// A handle, data, the words of a status, or the body of a list or of attributes.
   std::string text;
 
   bool ok() const { return status == sftp_ok; }
@@ -96,15 +53,19 @@ public:
   }
 
   void put(const std::vector<Upload>& uploads) override {
-    constexpr unsigned for_new_file = 0x02 | 0x08 | 0x10;
+    constexpr unsigned for_writing = 0x02 | 0x08;
+    constexpr unsigned from_empty = 0x10;
     for (const auto& upload : uploads) {
       const fs::path target = path_of(upload.name);
-      const std::string partial = wire_text(partial_name(target, upload));
+      const std::string partial = wire_text(partial_name(destination_.folder, upload));
       const std::string action = "write " + upload.name;
       make_folder(target.parent_path());
+      const std::uint64_t start = bytes_in_place(partial, upload);
       const SftpAnswer file =
-          require(call(Packet::open, partial + wire_number(for_new_file) + wire_mode(0644)), action);
-      SftpAnswer outcome = write_content(file.text, upload);
+          require(call(Packet::open,
+                       partial + wire_number(for_writing | (start == 0 ? from_empty : 0)) + wire_mode(0644)),
+                  action);
+      SftpAnswer outcome = write_content(file.text, upload, start);
       // The mode given at creation is cut by the server's umask. A server that has no modes may refuse this.
       call(Packet::setstat, partial + wire_mode(0644));
       if (outcome.ok()) outcome = rename(partial, wire_text(target.string()));
@@ -120,9 +81,51 @@ public:
     return made.ok() ? Claim::granted : made.status == sftp_denied ? Claim::unsupported : Claim::taken;
   }
 
-  void release(const std::string& name) override { call(Packet::rmdir, wire_text(path_of(name))); }
+  void remove_tree(const std::string& name) override {
+    const ServerFiles files = list(name).value_or(ServerFiles{{".", true}});
+    bool is_denied = false;
+    for (auto file = files.rbegin(); file != files.rend(); ++file) {
+      const std::string path = wire_text(path_of(file->name == "." ? name : name + "/" + file->name));
+      is_denied =
+          call(file->is_folder ? Packet::rmdir : Packet::remove, path).status == sftp_denied || is_denied;
+    }
+    if (is_denied) call(Packet::rename, wire_text(path_of(name)) + wire_text(discarded_name(path_of(name))));
+  }
+
+  std::optional<ServerFiles> list(const std::string& name) override {
+    ServerFiles files{{".", true}};
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      if (!files[i].is_folder) continue;
+      const std::string prefix = i == 0 ? "" : files[i].name + "/";
+      const SftpAnswer folder =
+          call(Packet::opendir, wire_text(path_of(i == 0 ? name : name + "/" + files[i].name)));
+      if (i == 0 && folder.status == sftp_no_such_file) return ServerFiles();
+      if (i == 0 && !folder.ok()) return std::nullopt;
+      if (!folder.ok()) continue;
+      for (SftpAnswer part; (part = call(Packet::readdir, wire_text(folder.text))).ok();) {
+        for (auto& file : listed_files(part.text)) {
+          if (file.name == "." || file.name == "..") continue;
+          file.name.insert(0, prefix);
+          files.push_back(std::move(file));
+        }
+      }
+      call(Packet::close, wire_text(folder.text));
+    }
+    return files;
+  }
 
 private:
+  /// How much of a large upload a broken try has left. The writes that were in flight may have left gaps.
+  std::uint64_t bytes_in_place(const std::string& partial, const Upload& upload) {
+    constexpr std::uint64_t in_flight = std::uint64_t{sftp_chunk} * (sftp_requests_in_flight + 1);
+    const std::uint64_t whole = fs::file_size(upload.source);
+    if (!upload.may_resume || whole < in_flight) return 0;
+    const SftpAnswer found = call(Packet::stat, partial);
+    std::size_t at = 0;
+    const std::uint64_t size = found.ok() ? attributes_at(found.text, at).size : 0;
+    return size > in_flight && size <= whole ? size - in_flight : 0;
+  }
+
   std::string path_of(const std::string& name) const { return fs::path(destination_.folder) / name; }
 
   void send_packet(Packet type, std::uint32_t id, const std::string& body) {
@@ -140,8 +143,9 @@ private:
       const std::string packet = link_.receive(std::min(size, sftp_longest_packet));
       if (size < 5 || packet.size() != size) throw broken_link(destination_);
       const bool is_status = Packet(packet[0]) == Packet::status;
+      const bool is_record = Packet(packet[0]) == Packet::name || Packet(packet[0]) == Packet::attributes;
       answers_[number_at(packet, 1)] = {is_status ? number_at(packet, 5) : sftp_ok,
-                                        text_at(packet, is_status ? 9 : 5)};
+                                        is_record ? packet.substr(5) : text_at(packet, is_status ? 9 : 5)};
     }
     return std::move(answers_.extract(id).mapped());
   }
@@ -167,7 +171,7 @@ private:
   }
 
   /// Writes and closes; the answer is the first failure, if any.
-  SftpAnswer write_content(const std::string& handle, const Upload& upload) {
+  SftpAnswer write_content(const std::string& handle, const Upload& upload, std::uint64_t start) {
     SftpAnswer outcome;
     std::uint32_t answered = last_id_;
     const auto collect = [&](std::uint32_t leaving) {
@@ -179,6 +183,7 @@ private:
     std::uint64_t offset = 0;
     stream_file(upload.source, [&](std::string_view piece) {
       for (std::size_t at = 0; at < piece.size() && outcome.ok(); at += sftp_chunk) {
+        if (offset + at + sftp_chunk <= start) continue;
         request(Packet::write,
                 wire_text(handle) + wire_number(offset + at, 8) + wire_text(piece.substr(at, sftp_chunk)));
         collect(sftp_requests_in_flight);

@@ -210,7 +210,8 @@ private:
     const auto& [to, credentials, via] = *request_.results;
     const TemporaryFolder scratch;
     write_file(scratch.path() / "probe", "");
-    open_file_server(to, credentials, via)->put({{scratch.path() / "probe", ".slurm-bridge-probe"}});
+    open_file_server(connect_to_server(to, credentials), to, via)
+        ->put({{scratch.path() / "probe", ".slurm-bridge-probe"}});
     return passed(to.description() + " can be written");
   }
 

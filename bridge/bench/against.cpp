@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
+#include "bridge/results/readers/readers.hpp"
 #include "bridge/results/result_folder.hpp"
 #include "support/glob.hpp"
 #include "support/shell.hpp"
@@ -27,34 +29,59 @@ std::shared_ptr<const Stage> stage_side(std::string_view side, std::vector<Stage
   return std::make_shared<Stage>(std::move(entries), fmt::format("against {}", side));
 }
 
+bool looks_like_program(const fs::path& file) {
+  static const Strings extensions{".so",   ".a",   ".o",   ".jar", ".class", ".whl",    ".pyc",
+                                  ".wasm", ".dll", ".exe", ".ptx", ".cubin", ".fatbin", ".spv",
+                                  ".vmfb", ".sif", ".py",  ".js",  ".sh"};
+  std::error_code dangling;
+  const fs::file_status status = fs::status(file, dangling);
+  if (!fs::is_regular_file(status)) return false;
+  if ((status.permissions() & fs::perms::owner_exec) != fs::perms::none ||
+      contains_item(extensions, file.extension().string()))
+    return true;
+  std::string start(4, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == "\177ELF" || start.starts_with("#!");
+}
+
 std::string describe_side(std::string_view side, const CellPlan& plan) {
   return fmt::format("describe_{}() {{\n  export CI_COMMIT={}\n  build={}\n  command={}\n  globs=({})\n}}\n",
                      side, shell_quote(plan.commit), shell_quote(plan.build), shell_quote(plan.command),
                      shell_join(plan.results));
 }
 
-/// The runs of one side of a cell, which are listed in `index` and moved to its folder.
-std::vector<results::Run> take_rounds(const CellResult& cell, std::string_view side, const fs::path& folder,
-                                      results::Index& index) {
-  std::map<std::int64_t, results::StoredRun> rounds;
+/// Copies the files of one side of a cell to that side's folder, and returns their entries.
+std::vector<results::IndexEntry> keep_rounds(const CellResult& cell, std::string_view side,
+                                             const fs::path& folder) {
+  std::vector<results::IndexEntry> entries;
   for (const auto& fetched : cell.job.fetched) {
     const Strings parts = split(fetched, '/', 4);
-    if (parts.size() != 4 || parts[1] != side || !results::may_hold_results(parts[3])) continue;
-    const std::int64_t round = parse_integer(parts[2]).value_or(0);
-    results::IndexEntry entry = cell.entry;
+    if (parts.size() != 4 || parts[1] != side) continue;
+    results::IndexEntry& entry = entries.emplace_back(cell.entry);
     entry.file = fs::path(cell_folder(entry.system)) / ("round-" + parts[2]) / parts[3];
     entry.run_id += "-" + parts[2];
-    entry.measured_at += round;
+    entry.measured_at += parse_integer(parts[2]).value_or(0);
     entry.commit.clear();
+    entry.uncommitted = entry.uncommitted && side == next_side;
     copy_whole(cell.folder / fetched, folder / entry.file);
-    rounds[round].files.push_back(folder / entry.file);
-    rounds[round].entry = entry;
-    index.add(std::move(entry));
+  }
+  std::ranges::stable_sort(entries, {}, &results::IndexEntry::measured_at);
+  return entries;
+}
+
+/// A run for each round. Files of an unknown format are marked in `entries`, and left out.
+std::vector<results::Run> read_rounds(std::vector<results::IndexEntry>& entries, const fs::path& folder) {
+  for (auto& entry : entries) {
+    try {
+      if (results::may_hold_results(entry.file)) results::read_result_file(folder / entry.file);
+    } catch (const results::UnknownFormat&) {
+      entry.opaque = true;
+    }
   }
   std::vector<results::Run> runs;
-  runs.reserve(rounds.size());
-  for (const auto& [round, stored] : rounds) runs.push_back(results::read_run(stored));
-  if (runs.empty()) throw Error("none of its files holds benchmark results");
+  for (const auto& stored : results::group_runs(folder, entries)) runs.push_back(results::read_run(stored));
+  if (runs.empty())
+    throw Error("none of its files holds benchmark results", results::unknown_format().hint());
   return runs;
 }
 
@@ -67,9 +94,23 @@ TwoTrees::TwoTrees(const Checkout& checkout, const std::string& base_commit, con
   std::set<std::string> paths;
   for (const auto& entry : base) paths.insert(entry.path);
   for (const auto& entry : work_tree.entries()) {
-    if (any_glob_covers(include, entry.path) && !paths.contains(entry.path)) base.push_back(entry);
+    if (!any_glob_covers(include, entry.path) || paths.contains(entry.path)) continue;
+    base.push_back(entry);
+    if (looks_like_program(entry.source)) shared_programs_.push_back(entry.path);
   }
   stages_ = {stage_side(base_side, std::move(base)), stage_side(next_side, work_tree.entries())};
+}
+
+Strings TwoTrees::doubts() const {
+  constexpr std::ptrdiff_t most_named = 10;
+  if (shared_programs_.empty()) return {};
+  const std::ptrdiff_t named = std::min(std::ssize(shared_programs_), most_named);
+  const std::ptrdiff_t more = std::ssize(shared_programs_) - named;
+  return {
+      fmt::format("'include' gives both commits the same {}{}, so a change there cannot show; let 'build' "
+                  "make what is measured",
+                  join({shared_programs_.begin(), shared_programs_.begin() + named}, ", "),
+                  more > 0 ? fmt::format(" and {} more", more) : "")};
 }
 
 JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds) {
@@ -100,19 +141,25 @@ results::Comparison compare_rounds(std::vector<CellResult>& cells, const fs::pat
     fs::path folder;
     results::Index index;
     std::vector<results::Run> runs;
+    /// Of the cell at hand.
+    std::vector<results::IndexEntry> entries;
   };
   std::array<Side, 2> sides{{{base_side, folder / "base"}, {next_side, folder / "new"}}};
   fs::remove_all(folder);
   for (auto& cell : cells) {
     if (cell.has_failed()) continue;
+    // A full disk here is not the cell's failure.
+    for (auto& side : sides) side.entries = keep_rounds(cell, side.name, side.folder);
     try {
       for (auto& side : sides)
-        std::ranges::move(take_rounds(cell, side.name, side.folder, side.index),
-                          std::back_inserter(side.runs));
+        std::ranges::move(read_rounds(side.entries, side.folder), std::back_inserter(side.runs));
     } catch (const Error& error) {
       cell.fail(error);
       for (auto& side : sides)
         std::erase_if(side.runs, [&](const results::Run& run) { return run.system == cell.entry.system; });
+    }
+    for (auto& side : sides) {
+      for (auto& entry : side.entries) side.index.add(std::move(entry));
     }
   }
   for (const auto& side : sides) side.index.save(side.folder / results::index_file_name);

@@ -15,10 +15,13 @@ public:
            const Strings& include);
 
   const std::vector<std::shared_ptr<const Stage>>& stages() const { return stages_; }
+  /// A warning if included files look like programs or libraries: they are the same build on both sides.
+  Strings doubts() const;
 
 private:
   TemporaryFolder base_files_;
   std::vector<std::shared_ptr<const Stage>> stages_;
+  Strings shared_programs_;
 };
 
 /// The job that builds both commits and runs them in turn.

@@ -1,6 +1,9 @@
 #include "bridge/bench/cell_watcher.hpp"
 
+#include <cerrno>
+
 #include "bridge/bench/cell_job.hpp"
+#include "bridge/results/redaction.hpp"
 #include "support/log.hpp"
 
 namespace bridge::bench {
@@ -25,10 +28,19 @@ std::string failure_of(const JobRecord& job) {
   return job.reason.empty() ? std::string(state_name(job.state)) : job.reason;
 }
 
+bool lacked_room(const JobRecord& job, const fs::path& folder) {
+  const auto says = [&](int code) {
+    return contains(job.fetch_error, std::generic_category().message(code));
+  };
+  return contains(job.fetch_error, folder.string()) && (says(ENOSPC) || says(EDQUOT));
+}
+
 }  // namespace
 
-CellWatcher::CellWatcher(std::string suite, Ticket ticket, fs::path incoming, const fs::path& logs)
+CellWatcher::CellWatcher(std::string suite, std::string site, Ticket ticket, fs::path incoming,
+                         const fs::path& logs)
     : suite_(std::move(suite)),
+      site_(std::move(site)),
       ticket_(std::move(ticket)),
       incoming_(std::move(incoming)),
       logs_(logs / cell_folder(suite_)) {}
@@ -41,25 +53,35 @@ fs::path CellWatcher::log_for(const std::string& job) const {
   return logs_ / (cell_folder(job) + ".log");
 }
 
-fs::path CellWatcher::open_log(const std::string& job) {
-  if (opened_.insert(job).second) write_file(log_for(job), "");
-  return log_for(job);
+void CellWatcher::write_log(const std::string& job, std::string_view bytes) {
+  try {
+    if (opened_.insert(job).second) write_file(log_for(job), "");
+    append_file(log_for(job), bytes);
+  } catch (const Error& error) {
+    // An error here would cancel the jobs.
+    if (!std::exchange(has_lost_log_, true))
+      log::warn("{}; 'slurm-bridge logs {}' has the whole log", error.what(), ticket_.run_id);
+  }
 }
 
 void CellWatcher::on_log(const std::string& job, std::optional<int> /*task*/, std::string_view bytes) {
-  append_file(open_log(job), bytes);
+  write_log(job, bytes);
 }
 
 void CellWatcher::on_finished(const JobRecord& job) {
-  open_log(job.name);
+  write_log(job.name, "");
   log::info("[{}/{}] {}: {}", ++finished_, ticket_.cells.size(), job.name, outcome_line(job));
 }
 
-std::vector<CellResult> CellWatcher::results(const RunRecord& run) const {
+std::vector<CellResult> CellWatcher::results(const RunRecord& run, const Variables& secrets) const {
+  results::Redactor redactor(secrets);
   std::vector<CellResult> cells;
   for (const auto& job : run.jobs) {
     const auto cell = ticket_.cells.find(ticket_.cells.contains("") ? "" : job.name);
     if (cell == ticket_.cells.end()) continue;
+    if (lacked_room(job, incoming_))
+      throw Error(job.fetch_error,
+                  "free some space on this machine and start bench again, which fetches the results");
     results::IndexEntry entry{
         .commit = ticket_.commit,
         .suite = suite_,
@@ -73,8 +95,13 @@ std::vector<CellResult> CellWatcher::results(const RunRecord& run) const {
         .slurm_options = job.slurm_options,
         // By this machine's clock: a rerun must count as later, also of a job that never started.
         .measured_at = unix_now(),
-        .failure = log::mask(failure_of(job))};
+        .failure = log::mask(failure_of(job)),
+        .site = site_,
+        .uncommitted = ticket_.uncommitted};
     cells.push_back({job, std::move(entry), folder_for(job.name), log_for(job.name), job.hint});
+    const fs::path& folder = cells.back().folder;
+    for (auto& name : cells.back().job.fetched)
+      name = redactor.clean_copy(folder, name, folder).value_or(name);
   }
   return cells;
 }

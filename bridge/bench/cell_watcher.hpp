@@ -11,26 +11,30 @@ namespace bridge::bench {
 /// Follows the jobs of a run: each cell's log goes to a file, and its end to one line.
 class CellWatcher final : public Observer {
 public:
-  CellWatcher(std::string suite, Ticket ticket, fs::path incoming, const fs::path& logs);
+  CellWatcher(std::string suite, std::string site, Ticket ticket, fs::path incoming, const fs::path& logs);
 
   /// Where a job's results are fetched to.
   fs::path folder_for(const std::string& job) const;
-  std::vector<CellResult> results(const RunRecord& run) const;
+  /// With `secrets` taken out of the files. Throws if this machine had no room for one: it is still on the
+  /// cluster.
+  std::vector<CellResult> results(const RunRecord& run, const Variables& secrets) const;
 
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override;
   void on_finished(const JobRecord& job) override;
 
 private:
-  /// Emptied on first use: it holds the last run only.
-  fs::path open_log(const std::string& job);
+  /// A log is emptied on first use: it holds the last run only.
+  void write_log(const std::string& job, std::string_view bytes);
   fs::path log_for(const std::string& job) const;
 
   std::string suite_;
+  std::string site_;
   Ticket ticket_;
   fs::path incoming_;
   fs::path logs_;
   std::set<std::string> opened_;
   std::size_t finished_ = 0;
+  bool has_lost_log_ = false;
 };
 
 /// An error on stderr for each cell that failed, with the end of its log.

@@ -2,6 +2,7 @@
 
 #include "bridge/run/git.hpp"
 #include "support/error.hpp"
+#include "support/hash.hpp"
 
 namespace bridge::bench {
 namespace {
@@ -43,10 +44,23 @@ std::string Checkout::subfolder() const {
   return fs::relative(folder, top);
 }
 
-bool Checkout::has_uncommitted_changes() const {
-  return !try_git(top, {"--no-optional-locks", "status", "--porcelain", "--untracked-files=no"})
-              .value_or("")
-              .empty();
+std::string uncommitted_changes(const fs::path& top, const std::vector<fs::path>& left_out) {
+  Strings command{"--no-optional-locks",
+                  "diff",
+                  "--no-ext-diff",
+                  "--no-textconv",
+                  "--no-color",
+                  "--full-index",
+                  "--ignore-submodules=untracked",
+                  "HEAD",
+                  "--",
+                  "."};
+  for (const auto& path : left_out) {
+    if (const auto inside = path_within(top, path); inside && *inside != ".")
+      command.push_back(":(exclude,literal)" + *inside);
+  }
+  const std::string difference = try_git(top, command).value_or("");
+  return difference.empty() ? "" : sha256_hex(difference);
 }
 
 std::string Checkout::resolve(const std::string& reference) const {

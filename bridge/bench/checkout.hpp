@@ -18,7 +18,6 @@ struct Checkout {
   static Checkout for_suite(const fs::path& suite_file);
 
   std::string subfolder() const;
-  bool has_uncommitted_changes() const;
   /// The id of the commit that a branch, tag or hash names.
   std::string resolve(const std::string& reference) const;
   /// The work tree, less `left_out` and any folder called bench-results.
@@ -26,6 +25,10 @@ struct Checkout {
   /// Writes the files of another commit, with those of its submodules, into an empty folder.
   void export_commit(const std::string& commit, const fs::path& target) const;
 };
+
+/// A digest of how the tracked files of a work tree differ from its commit; empty if they do not. Changes to
+/// `left_out` do not count.
+std::string uncommitted_changes(const fs::path& top, const std::vector<fs::path>& left_out);
 
 inline constexpr const char* default_output_folder = "bench-results";
 

@@ -22,13 +22,23 @@ std::string commit_in_name(const std::string& name, const std::string& commit) {
   return {};
 }
 
+/// The name with "latest" for the commit.
+std::string lasting_name(const std::string& name, const std::string& commit) {
+  return replace_all(name, commit_in_name(name, commit), "latest");
+}
+
+bool is_rebuilt(const IndexEntry& entry) {
+  return entry.suite.empty() && entry.measured_at == 0;
+}
+
 /// False for a format that only the user's own tools read.
 bool holds_results(CellResult& cell, const fs::path& file, const std::string& name) {
   if (!results::may_hold_results(name)) return false;
   try {
     results::read_result_file(file);
-  } catch (const results::UnknownFormat&) {
-    log::warn("{} is kept and not compared: its format is not known", name);
+  } catch (const results::UnknownFormat& error) {
+    log::warn("{} is kept and not compared: {}", name,
+              replace_all(error.what(), "cannot read " + file.string() + ": ", ""));
     return false;
   } catch (const Error& error) {
     cell.fail(Error(replace_all(error.what(), file.string(), name), error.hint()));
@@ -44,7 +54,8 @@ void CellResult::fail(const Error& error) {
   hint = error.hint();
 }
 
-History::History(fs::path folder, std::string suite) : folder_(std::move(folder)), suite_(std::move(suite)) {}
+History::History(fs::path folder, std::string suite, std::string site)
+    : folder_(std::move(folder)), suite_(std::move(suite)), site_(std::move(site)) {}
 
 FileLock History::locked() const {
   FileLock lock(folder_ / private_folder_name / "index.lock");
@@ -56,9 +67,48 @@ Index History::index() const {
   return Index::load(folder_ / results::index_file_name);
 }
 
+bool History::has_first_site() const {
+  return results::first_sites(index().ordered()).contains(suite_);
+}
+
+std::string History::site_shelf(const Index& index) const {
+  const std::string first = results::first_sites(index.ordered())[suite_];
+  return first.empty() || first == site_ ? "" : "sites/" + cell_folder(site_) + "/";
+}
+
+fs::path History::logs_folder() const {
+  return folder_ / (site_shelf(index()) + "logs");
+}
+
+std::vector<IndexEntry> History::own_entries(const Index& index) const {
+  const bool is_first_site = site_shelf(index).empty();
+  auto entries = index.ordered();
+  std::erase_if(entries, [&](const IndexEntry& entry) {
+    return !is_rebuilt(entry) &&
+           (entry.suite != suite_ || (entry.site.empty() ? !is_first_site : entry.site != site_));
+  });
+  return entries;
+}
+
+void History::name_sites(const std::function<std::string(const std::string&)>& site_of_run) {
+  const FileLock lock = locked();
+  Index all = index();
+  std::map<std::string, std::string> sites;
+  bool has_changed = false;
+  for (auto entry : all.ordered()) {
+    if (entry.suite != suite_ || !entry.site.empty() || entry.run_id.empty()) continue;
+    if (!sites.contains(entry.run_id)) sites[entry.run_id] = site_of_run(entry.run_id);
+    all.remove(entry);
+    entry.site = sites[entry.run_id];
+    has_changed = has_changed || !entry.site.empty();
+    all.add(std::move(entry));
+  }
+  if (has_changed) all.save(folder_ / results::index_file_name);
+}
+
 std::map<std::string, History::Standing> History::standings(const std::string& commit) const {
   std::map<std::string, Standing> by_cell;
-  for (const auto& entry : index().ordered()) {
+  for (const auto& entry : own_entries(index())) {
     if (entry.suite == suite_ && entry.commit == commit)
       by_cell[entry.system] = entry.failure.empty() ? Standing::measured : Standing::failed;
   }
@@ -67,24 +117,38 @@ std::map<std::string, History::Standing> History::standings(const std::string& c
 
 void History::fetch_from(results::Publisher& publisher) {
   const FileLock lock = locked();
+  // Not straight into the history, where a file of the same name may be this machine's own measurement.
+  const fs::path downloads = folder_ / private_folder_name / "downloads";
+  fs::remove_all(downloads);
   Index all = index();
-  all.merge(publisher.fetch_missing(all, folder_));
-  all.save(folder_ / results::index_file_name);
+  const Index missing = publisher.fetch_missing(all, downloads);
+  for (const auto& [id, commit] : missing.commits()) all.add(commit);
+  std::vector<results::Publication> arrivals;
+  for (const auto& entry : missing.ordered()) {
+    if (entry.file.empty() || fs::exists(downloads / entry.file))
+      arrivals.push_back({downloads / entry.file, entry});
+  }
+  store(arrivals, all);
+  fs::remove_all(downloads);
 }
 
 IndexEntry History::place(const CellResult& cell, const std::string& name, const Index& index,
-                          bool with_twins) const {
+                          const std::string& site_shelf, bool with_twins) const {
   IndexEntry entry = cell.entry;
   const std::string id = commit_in_name(name, entry.commit);
-  const std::string lasting = id.empty() ? name : replace_all(name, id, "latest");
+  const std::string lasting = lasting_name(name, entry.commit);
   const std::string shelf =
-      id.empty() ? "commits/" + (entry.commit.empty() ? entry.run_id : entry.commit.substr(0, 12)) + "/" : "";
+      site_shelf +
+      (id.empty() ? "commits/" + (entry.commit.empty() ? entry.run_id : entry.commit.substr(0, 12)) + "/"
+                  : "");
   const auto is_in_name = [&](const auto& value) {
     return contains(to_lower(lasting), to_lower(value.second));
   };
   const auto is_taken = [&](const std::string& prefix) {
     const IndexEntry* other = index.find_file(shelf + prefix + name);
-    return other != nullptr && (other->suite != entry.suite || other->system != entry.system);
+    return other != nullptr && !is_rebuilt(*other) &&
+           (other->suite != entry.suite || other->system != entry.system ||
+            (!other->site.empty() && other->site != entry.site));
   };
   std::string prefix;
   if (!std::ranges::all_of(entry.cell, is_in_name) || is_taken(""))
@@ -92,21 +156,38 @@ IndexEntry History::place(const CellResult& cell, const std::string& name, const
   if (is_taken(prefix)) prefix = cell_folder(suite_) + "/" + prefix;
   entry.file = shelf + prefix + name;
   // A name without the commit is what readers on the server ask for, so it always stands for the newest.
-  if (with_twins || id.empty()) entry.series = prefix + lasting;
+  if (with_twins || id.empty()) entry.series = site_shelf + prefix + lasting;
   return entry;
 }
 
-/// A commit that is measured again adds to the history, though its files have the same names.
-void History::set_aside(const IndexEntry& earlier, Index& index) const {
-  IndexEntry moved = earlier;
-  const fs::path original = folder_ / moved.file;
-  index.remove(moved);
-  if (!fs::exists(original)) return;
-  if (!moved.failure.empty()) return static_cast<void>(fs::remove(original));
-  moved.file = "repeats/" + cell_folder(moved.run_id) + "/" + moved.file;
-  create_folders((folder_ / moved.file).parent_path());
-  fs::rename(original, folder_ / moved.file);
-  index.add(std::move(moved));
+/// A commit that is measured again adds to the history, though its files have the same names. Each step
+/// leaves an index that is true: an earlier result is copied and listed under its new name before its old one
+/// is reused.
+void History::store(const std::vector<results::Publication>& arrivals, Index& index) const {
+  Strings vacated;
+  for (const auto& [source, entry] : arrivals) {
+    const IndexEntry* found = index.find(entry);
+    if (entry.file.empty() || found == nullptr || (found->run_id == entry.run_id && !entry.run_id.empty()))
+      continue;
+    IndexEntry earlier = *found;
+    index.remove(earlier);
+    const fs::path original = folder_ / vacated.emplace_back(earlier.file);
+    if (!earlier.failure.empty()) continue;
+    earlier.file =
+        "repeats/" +
+        cell_folder(earlier.run_id.empty() ? std::to_string(earlier.measured_at) : earlier.run_id) + "/" +
+        earlier.file;
+    if (!fs::exists(folder_ / earlier.file) && fs::exists(original))
+      copy_whole(original, folder_ / earlier.file);
+    if (fs::exists(folder_ / earlier.file)) index.add(std::move(earlier));
+  }
+  if (!vacated.empty()) index.save(folder_ / results::index_file_name);
+  for (const auto& name : vacated) fs::remove(folder_ / name);
+  for (const auto& [source, entry] : arrivals) {
+    if (!entry.file.empty()) copy_whole(source, folder_ / entry.file);
+    index.add(entry);
+  }
+  index.save(folder_ / results::index_file_name);
 }
 
 std::vector<results::Publication> History::file(std::vector<CellResult>& cells, const results::Commit& commit,
@@ -114,6 +195,8 @@ std::vector<results::Publication> History::file(std::vector<CellResult>& cells, 
   const FileLock lock = locked();
   Index all = index();
   all.add(commit);
+  const std::string shelf = site_shelf(all);
+  Index planned = all;
   std::vector<results::Publication> filed;
   for (auto& cell : cells) {
     std::set<std::string> opaque;
@@ -121,34 +204,57 @@ std::vector<results::Publication> History::file(std::vector<CellResult>& cells, 
       if (!holds_results(cell, cell.folder / name, name)) opaque.insert(name);
     }
     for (const auto& name : cell.job.fetched) {
-      IndexEntry entry = place(cell, name, all, with_twins);
+      IndexEntry entry = place(cell, name, planned, shelf, with_twins);
       entry.opaque = opaque.contains(name);
       const IndexEntry* earlier = all.find(entry);
       // What a failed job has left never takes the place of a whole result.
       if (earlier != nullptr && earlier->failure.empty() && cell.has_failed()) continue;
-      if (earlier != nullptr && earlier->run_id != entry.run_id) set_aside(*earlier, all);
-      copy_whole(cell.folder / name, folder_ / entry.file);
       cell.files.push_back(entry.file);
-      filed.push_back({folder_ / entry.file, entry});
-      all.add(std::move(entry));
+      planned.add(entry);
+      filed.push_back({cell.folder / name, std::move(entry)});
     }
-    if (!cell.files.empty()) continue;
-    all.add(cell.entry);
-    filed.push_back({{}, cell.entry});
+    if (cell.files.empty()) filed.push_back({{}, cell.entry});
   }
-  all.save(folder_ / results::index_file_name);
+  store(filed, all);
   return filed;
 }
 
-results::Comparison History::judge(const std::string& run_id, const results::Rules& rules) const {
+Index History::file_uncommitted(std::vector<CellResult>& cells, const results::Commit& commit,
+                                const std::string& run_id) const {
+  const fs::path shelf = fs::path(results::uncommitted_folder_name) / cell_folder(run_id);
+  Index apart;
+  apart.add(commit);
+  for (auto& [source, entry] : History(folder_ / shelf, suite_, site_).file(cells, commit, false)) {
+    if (!entry.file.empty()) entry.file = shelf / entry.file;
+    apart.add(std::move(entry));
+  }
+  for (auto& cell : cells) {
+    for (auto& name : cell.files) name = shelf / name;
+  }
+  return apart;
+}
+
+results::Comparison History::judge(const std::string& run_id, const results::Rules& rules,
+                                   const Index& apart) const {
+  Index known = index();
+  known.merge(apart);
+  const auto all = own_entries(known);
   std::vector<IndexEntry> entries;
   std::set<std::string> reached;
-  const auto all = index().ordered();
+  std::map<std::string, std::string> cells_by_name;
   // A run for an older commit is judged by what came before that commit.
-  for (auto entry = all.rbegin(); entry != all.rend(); ++entry) {
-    if (entry->suite != suite_) continue;
-    if (entry->run_id == run_id) reached.insert(entry->system);
-    if (reached.contains(entry->system)) entries.push_back(*entry);
+  for (auto older = all.rbegin(); older != all.rend(); ++older) {
+    IndexEntry entry = *older;
+    entry.site.clear();
+    const std::string name = lasting_name(results::without_gz(entry.file), entry.commit);
+    if (entry.run_id == run_id) reached.insert(cells_by_name[name] = entry.system);
+    if (is_rebuilt(entry)) {
+      // Only its name tells whose it is.
+      if (!cells_by_name.contains(name)) continue;
+      std::tie(entry.suite, entry.system, entry.run_id) =
+          std::tuple(suite_, cells_by_name[name], entry.commit);
+    }
+    if (reached.contains(entry.system)) entries.push_back(std::move(entry));
   }
   std::ranges::reverse(entries);
   return results::compare_newest(results::group_runs(folder_, entries), rules);

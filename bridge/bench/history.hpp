@@ -23,32 +23,46 @@ struct CellResult {
   void fail(const Error& error);
 };
 
-/// The results of earlier runs, in the output folder. Several suites, and several processes, may share one.
+/// The results of earlier runs, in the output folder. Several suites, sites and processes may share one.
 class History {
 public:
-  History(fs::path folder, std::string suite);
+  History(fs::path folder, std::string suite, std::string site);
 
   enum class Standing { not_measured, failed, measured };
   /// By cell, for its last run at a commit.
   std::map<std::string, Standing> standings(const std::string& commit) const;
   results::Index index() const;
+  /// Whether any result of the suite names its site. The first site to measure it gets the plain file names.
+  bool has_first_site() const;
+  /// Gives results that name no site, as release 0.1.0 stored them, the one that `site_of_run` knows, if any.
+  void name_sites(const std::function<std::string(const std::string&)>& site_of_run);
+  fs::path logs_folder() const;
   /// Adds what the results server has and this folder lacks.
   void fetch_from(results::Publisher& publisher);
   /// Files the results of one commit, under names that no other cell or commit has. A file that is cut short
   /// fails its cell. Filing a run twice does no harm.
   std::vector<results::Publication> file(std::vector<CellResult>& cells, const results::Commit& commit,
                                          bool with_twins);
-  /// Judges the cells of a run against the runs before it.
-  results::Comparison judge(const std::string& run_id, const results::Rules& rules) const;
+  /// Files a run apart from the history, and returns its index, with paths from the output folder.
+  results::Index file_uncommitted(std::vector<CellResult>& cells, const results::Commit& commit,
+                                  const std::string& run_id) const;
+  /// Judges the cells of a run against the runs before it. `apart` lists a run that is not in the history.
+  results::Comparison judge(const std::string& run_id, const results::Rules& rules,
+                            const results::Index& apart) const;
 
 private:
   FileLock locked() const;
   results::IndexEntry place(const CellResult& cell, const std::string& name, const results::Index& index,
-                            bool with_twins) const;
-  void set_aside(const results::IndexEntry& earlier, results::Index& index) const;
+                            const std::string& site_shelf, bool with_twins) const;
+  /// "sites/NAME/", or nothing for the first site.
+  std::string site_shelf(const results::Index& index) const;
+  /// The entries of this suite and site, and those that a rebuilt index has without a suite, oldest first.
+  std::vector<results::IndexEntry> own_entries(const results::Index& index) const;
+  void store(const std::vector<results::Publication>& arrivals, results::Index& index) const;
 
   fs::path folder_;
   std::string suite_;
+  std::string site_;
 };
 
 /// Holds what is not a result: locks, and downloads that are not yet filed.

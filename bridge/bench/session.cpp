@@ -6,6 +6,7 @@
 #include "bridge/bench/cell_watcher.hpp"
 #include "bridge/results/dashboard.hpp"
 #include "bridge/run/engine.hpp"
+#include "bridge/run/history.hpp"
 #include "bridge/run/run_store.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
@@ -27,20 +28,6 @@ fs::path desk_for(const BenchRequest& request, const Site& site) {
   return request.out / private_folder_name / digest_of(identity);
 }
 
-JobSpec job_for_cell(const BenchRequest& request, const Cell& cell, const Site& site) {
-  const Suite& suite = request.suite;
-  const std::string subfolder = request.checkout.subfolder();
-  CellPlan plan = plan_cell(suite, cell, request.checkout.provenance.commit);
-  JobSpec job = request.base_commit.empty() ? measuring_job(std::move(plan), subfolder)
-                                            : alternating_job(plan_cell(suite, cell, request.base_commit),
-                                                              std::move(plan), subfolder, suite.rounds);
-  job.options.merge(request.options);
-  if (!job.options.get("job-name")) job.options.set("job-name", printable(suite.name));
-  job.environment.merge(context_variables(request.checkout.provenance));
-  job.image = job.image.empty() ? "" : resolve_image(request.config, job.image);
-  return resolve_job(std::move(job), site);
-}
-
 class Session {
 public:
   Session(Cluster& cluster, const BenchRequest& request)
@@ -49,15 +36,22 @@ public:
         suite_(request.suite),
         commit_(request.checkout.provenance.commit),
         desk_(desk_for(request, cluster.site())),
-        history_(request.out, suite_.name) {
+        history_(request.out, suite_.name, request.site_name) {
     if (suite_.publish && request.base_commit.empty()) publisher_.emplace(suite_.publish->options);
   }
 
   BenchOutcome run() {
     std::vector<Cell> cells = select_cells(suite_, request_.only);
     jobs_ = jobs_for_cells(request_, cells, cluster_.site());
+    for (const auto& [label, job] : jobs_) secrets_.insert(job.secrets.begin(), job.secrets.end());
     FileLock lock(desk_ / "lock");
-    if (!lock.try_acquire()) return {.skipped = "another bench is running this suite"};
+    if (!lock.try_acquire()) return step_back();
+    std::vector<fs::path> outputs{request_.out};
+    if (suite_.publish && suite_.publish->options.to.host.empty())
+      outputs.emplace_back(suite_.publish->options.to.folder);
+    changes_ = uncommitted_changes(request_.checkout.top, outputs);
+    if (!history_.has_first_site())
+      history_.name_sites([&](const std::string& run_id) { return site_of_run(run_id); });
 
     std::optional<Ticket> ticket = Ticket::load(ticket_file());
     if (ticket && !take_up(*ticket)) ticket.reset();
@@ -76,15 +70,45 @@ public:
 private:
   fs::path ticket_file() const { return desk_ / "ticket.json"; }
 
+  /// An earlier start still has the lock. Under cron it may be days old, and nobody knows until it ends.
+  BenchOutcome step_back() const {
+    BenchOutcome outcome{.skipped = "another bench is running this suite"};
+    std::string& alert = outcome.alerts.emplace_back("nothing was measured: an earlier start of " +
+                                                     suite_.name + " has not ended");
+    if (const auto ticket = Ticket::load(ticket_file())) {
+      const std::string age = format_span(ticket->started_at, unix_now());
+      alert += fmt::format(
+          "{}. 'slurm-bridge status {}' shows its jobs, and queue-timeout in the suite limits their wait",
+          age.empty() ? "" : " after " + age, ticket->run_id);
+    }
+    return outcome;
+  }
+
+  /// By this machine's history of runs; empty if that does not have it.
+  std::string site_of_run(const std::string& run_id) const {
+    try {
+      const auto runs = remembered_runs({}, run_id, 1);
+      if (!runs.empty())
+        return runs[0].site.name == cluster_.site().name ? request_.site_name
+                                                         : without_user(runs[0].site.name);
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+    }
+    return {};
+  }
+
   std::string fingerprint() const {
     Strings parts = request_.options.arguments();
     append(parts, {suite_.fingerprint, commit_, request_.base_commit, std::to_string(suite_.rounds),
                    request_.checkout.subfolder()});
+    if (!changes_.empty()) parts.push_back(changes_);
     return digest_of(parts);
   }
 
   Ticket new_ticket(const std::vector<Cell>& cells) const {
     Ticket ticket{choose_run_id({}), commit_, request_.base_commit, fingerprint()};
+    ticket.uncommitted = !changes_.empty();
+    ticket.started_at = unix_now();
     for (const auto& cell : cells) ticket.cells[cell.label] = cell.values;
     return ticket;
   }
@@ -92,20 +116,23 @@ private:
   void drop_settled(std::vector<Cell>& cells) const {
     auto standings = history_.standings(commit_);
     std::erase_if(cells, [&](const Cell& cell) {
-      return (request_.if_changed && standings[cell.label] == History::Standing::measured) ||
+      return (request_.if_changed && changes_.empty() &&
+              standings[cell.label] == History::Standing::measured) ||
              (request_.rerun_failed && standings[cell.label] != History::Standing::failed);
     });
   }
 
+  void fetch_history() {
+    try {
+      if (publisher_) history_.fetch_from(*publisher_);
+    } catch (const Error& error) {
+      log::warn("the history on the results server is out of reach: {}", error.what());
+    }
+  }
+
   void keep_due(std::vector<Cell>& cells) {
     if (!request_.rerun_failed) drop_settled(cells);
-    if (publisher_ && !cells.empty()) {
-      try {
-        history_.fetch_from(*publisher_);
-      } catch (const Error& error) {
-        log::warn("the history on the results server is out of reach: {}", error.what());
-      }
-    }
+    if (!cells.empty()) fetch_history();
     drop_settled(cells);
     if (!cells.empty()) return;
     outcome_.skipped =
@@ -132,14 +159,19 @@ private:
   void measure(const Ticket& ticket, const std::vector<Cell>& cells) {
     std::vector stages{stage_work_tree()};
     std::optional<TwoTrees> both;
-    if (!ticket.base_commit.empty()) {
+    if (!ticket.base_commit.empty())
       stages = both.emplace(request_.checkout, ticket.base_commit, *stages[0], suite_.include).stages();
-    } else if (request_.checkout.has_uncommitted_changes()) {
-      log::warn("the work tree has uncommitted changes, and its results are filed under {}",
-                commit_.substr(0, 7));
-    }
+    outcome_.uncommitted = ticket.uncommitted;
+    append(outcome_.alerts, both ? both->doubts() : Strings());
+    if (both && !ticket.uncommitted && ticket.base_commit == ticket.commit)
+      outcome_.alerts.push_back("both sides of --against are the commit " + ticket.commit.substr(0, 7));
+    if (!both && ticket.uncommitted)
+      outcome_.alerts.push_back(
+          fmt::format("the work tree has uncommitted changes, so its results go to {}/{}, and neither into "
+                      "the history nor to a server",
+                      results::uncommitted_folder_name, ticket.run_id));
     const results::Commit commit = describe(ticket.commit);
-    CellWatcher watcher(suite_.name, ticket, desk_ / "incoming", request_.out / "logs");
+    CellWatcher watcher = watcher_for(ticket);
     Engine engine(cluster_, run_request(ticket));
     for (const auto& cell : cells) {
       JobSpec& job = jobs_.at(cell.label);
@@ -152,17 +184,19 @@ private:
               suite_.name);
 
     outcome_.run_id = ticket.run_id;
-    outcome_.cells = watcher.results(engine.run(watcher));
+    outcome_.cells = watcher.results(engine.run(watcher), secrets_);
+    results::Index apart;
     if (both) {
-      const std::string pair = ticket.base_commit.substr(0, 12) + "-" + ticket.commit.substr(0, 12);
+      const std::string pair = ticket.base_commit.substr(0, 12) + "-" + ticket.commit.substr(0, 12) +
+                               (ticket.uncommitted ? "-uncommitted" : "");
       outcome_.comparison = compare_rounds(
           outcome_.cells, request_.out / "against" / cell_folder(suite_.name) / pair, suite_.rules);
     } else {
-      file(outcome_.cells, commit);
+      apart = file(outcome_.cells, commit, ticket);
     }
     clear_desk();
     try {
-      if (!both) outcome_.comparison = history_.judge(ticket.run_id, suite_.rules);
+      if (!both) outcome_.comparison = history_.judge(ticket.run_id, suite_.rules, apart);
     } catch (const Error& error) {
       outcome_.errors.emplace_back(error.what(), "restore or remove that file of the history");
     }
@@ -192,20 +226,18 @@ private:
   void collect_leftovers(const Ticket& ticket, const RunState& state) {
     if (state.jobs.empty()) return;
     const results::Commit commit = describe(ticket.commit);
-    CellWatcher watcher(suite_.name, ticket, desk_ / "incoming", request_.out / "logs");
+    CellWatcher watcher = watcher_for(ticket);
     Engine engine(cluster_, run_request(ticket));
-    Variables secrets;
-    for (const auto& [label, job] : jobs_) secrets.insert(job.secrets.begin(), job.secrets.end());
     for (const auto& stored : state.jobs) {
       // The engine adopts the job of this name, which has its command on the cluster.
       JobSpec job = stored.spec;
-      fill_secrets(job, secrets);
+      fill_secrets(job, secrets_);
       std::tie(job.command, job.is_resolved, job.retries) = std::tuple(Strings{"false"}, true, 0);
       job.fetch_to = watcher.folder_for(job.name);
       engine.add(std::move(job));
     }
-    auto cells = watcher.results(engine.run(watcher));
-    file(cells, commit);
+    auto cells = watcher.results(engine.run(watcher), secrets_);
+    file(cells, commit, ticket);
     report_failures(cells);
   }
 
@@ -215,9 +247,18 @@ private:
     return commit;
   }
 
-  void file(std::vector<CellResult>& cells, const results::Commit& commit) {
+  CellWatcher watcher_for(const Ticket& ticket) const {
+    return {suite_.name, request_.site_name, ticket, desk_ / "incoming", history_.logs_folder()};
+  }
+
+  /// Returns the index of what is kept apart from the history.
+  results::Index file(std::vector<CellResult>& cells, const results::Commit& commit, const Ticket& ticket) {
+    if (ticket.uncommitted) return history_.file_uncommitted(cells, commit, ticket.run_id);
+    // Another site may have become the first while the jobs ran.
+    if (!history_.has_first_site() && interrupt_signal() == 0) fetch_history();
     const auto filed = history_.file(cells, commit, suite_.publish && suite_.publish->latest);
     if (publisher_ && !filed.empty()) publisher_->enqueue(filed, history_.index());
+    return {};
   }
 
   void clear_desk() const {
@@ -243,29 +284,17 @@ private:
   const BenchRequest& request_;
   const Suite& suite_;
   std::string commit_;
+  /// See `uncommitted_changes`.
+  std::string changes_;
   fs::path desk_;
   History history_;
   std::optional<results::Publisher> publisher_;
   std::map<std::string, JobSpec> jobs_;
+  Variables secrets_;
   BenchOutcome outcome_;
 };
 
 }  // namespace
-
-std::map<std::string, JobSpec> jobs_for_cells(const BenchRequest& request, const std::vector<Cell>& cells,
-                                              const Site& site) {
-  constexpr std::size_t most_named_singly = 16;
-  std::map<std::string, JobSpec> jobs;
-  std::set<std::optional<std::string>> names;
-  for (const auto& cell : cells)
-    names.insert((jobs[cell.label] = job_for_cell(request, cell, site)).options.get("job-name"));
-  if (names.size() <= most_named_singly) return jobs;
-  // The tasks of an array have one name.
-  log::info("so that they can go as arrays, the jobs of this large suite are all called {}",
-            request.suite.name);
-  for (auto& [label, job] : jobs) job.options.set("job-name", printable(request.suite.name));
-  return jobs;
-}
 
 BenchOutcome run_suite(Cluster& cluster, const BenchRequest& request) {
   return Session(cluster, request).run();

@@ -17,8 +17,13 @@ std::optional<Ticket> Ticket::load(const fs::path& file) {
   try {
     const Json json = Json::parse(read_file(file));
     check_document_version(json, ticket_format_version, file, repair);
-    return Ticket{json.at("run_id"), json.at("commit"), json.at("base_commit"), json.at("fingerprint"),
-                  json.at("cells").get<decltype(cells)>()};
+    return Ticket{json.at("run_id"),
+                  json.at("commit"),
+                  json.at("base_commit"),
+                  json.at("fingerprint"),
+                  json.at("cells").get<decltype(cells)>(),
+                  json.value("uncommitted", false),
+                  json.value("started_at", UnixTime{0})};
   } catch (const Json::exception& error) {
     throw Error(file.string() + " is damaged: " + error.what(), repair);
   }
@@ -30,7 +35,9 @@ void Ticket::save(const fs::path& file) const {
                               {"commit", commit},
                               {"base_commit", base_commit},
                               {"fingerprint", fingerprint},
-                              {"cells", cells}}) +
+                              {"cells", cells},
+                              {"uncommitted", uncommitted},
+                              {"started_at", started_at}}) +
                        "\n");
 }
 

@@ -4,6 +4,7 @@
 
 #include "support/environment.hpp"
 #include "support/files.hpp"
+#include "support/time.hpp"
 
 namespace bridge::bench {
 
@@ -18,6 +19,10 @@ struct Ticket {
   std::string fingerprint;
   /// The values of each cell, by its label.
   std::map<std::string, Variables> cells;
+  /// Whether the work tree differed from `commit`.
+  bool uncommitted = false;
+  /// 0 if the ticket does not say.
+  UnixTime started_at = 0;
 
   static std::optional<Ticket> load(const fs::path& file);
   void save(const fs::path& file) const;

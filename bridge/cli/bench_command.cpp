@@ -7,6 +7,7 @@
 #include "bridge/cli/submit_request.hpp"
 #include "bridge/results/comparison_output.hpp"
 #include "bridge/run/git.hpp"
+#include "bridge/sandbox/sandbox.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "support/shell.hpp"
@@ -23,6 +24,26 @@ Config config_in_checkout(const Arguments& arguments, const bench::Checkout& che
   Config config = config_of(arguments);
   fs::current_path(start);
   return config;
+}
+
+/// The site's name, unless --host or its variable leads to another machine than that site's own.
+std::string name_in_history(const Site& site, const Config& config) {
+  const auto configured = config.sites.find(site.name);
+  std::string own_host = configured != config.sites.end() ? configured->second.endpoint.host : "";
+  if (own_host.empty() && site.name == "sandbox") own_host = sandbox_site().endpoint.host;
+  const std::string host = bench::without_user(site.endpoint.host);
+  return own_host.empty() || bench::without_user(own_host) == host ? bench::without_user(site.name) : host;
+}
+
+void mask_texts(Json& value) {
+  if (value.is_string()) value = log::mask(value.get<std::string>());
+  if (!value.is_structured()) return;
+  for (auto& item : value) mask_texts(item);
+}
+
+void print_masked(Json document) {
+  mask_texts(document);
+  log::print(dump_json(document) + "\n");
 }
 
 bench::BenchRequest bench_request_of(const Arguments& arguments) {
@@ -78,13 +99,15 @@ void print_cells(const Arguments& arguments, const bench::BenchRequest& request,
     text += fmt::format("{}\n  {}\n  {}\n", printable(name), shell_join(options),
                         replace_all(trim(command), "\n", "\n  "));
   }
-  log::print(arguments.has("json") ? dump_json({{"cells", cells}}) + "\n" : text);
+  arguments.has("json") ? print_masked({{"cells", cells}}) : log::print(log::mask(text));
 }
 
 Json bench_json(const bench::BenchRequest& request, const bench::BenchOutcome& outcome) {
   Json document = results::comparison_json(outcome.comparison);
   document.update({{"suite", request.suite.name},
                    {"commit", request.checkout.provenance.commit},
+                   {"uncommitted", outcome.uncommitted},
+                   {"site", request.site_name},
                    {"run_id", outcome.run_id},
                    {"skipped", outcome.skipped},
                    {"published", outcome.published},
@@ -101,7 +124,7 @@ Json bench_json(const bench::BenchRequest& request, const bench::BenchOutcome& o
 
 int run_bench(const Arguments& arguments) {
   if (arguments.has("quiet") && !arguments.has("verbose")) log::set_level(log::Level::error);
-  const bench::BenchRequest request = bench_request_of(arguments);
+  bench::BenchRequest request = bench_request_of(arguments);
   if (arguments.has("dry-run")) {
     print_cells(arguments, request, site_of(arguments, request.config, WithoutSite::proceed));
     return 0;
@@ -109,12 +132,16 @@ int run_bench(const Arguments& arguments) {
   if (!arguments.has("allow-fork")) refuse_fork();
   const auto pull_request = pull_request_of(arguments);
   Cluster cluster(site_of(arguments, request.config));
+  request.site_name = name_in_history(cluster.site(), request.config);
   catch_interrupts();
   bench::BenchOutcome outcome = bench::run_suite(cluster, request);
 
   results::Comparison& comparison = outcome.comparison;
   const bool has_failures = std::ranges::any_of(outcome.cells, &bench::CellResult::has_failed);
   const bool is_bad_news = has_failures || comparison.is_worse();
+  comparison.warnings.insert(comparison.warnings.begin(), outcome.alerts.begin(), outcome.alerts.end());
+  if (!outcome.alerts.empty() && arguments.has("quiet") && !arguments.has("verbose"))
+    log::set_level(log::Level::warning);
   if (is_bad_news && !arguments.has("verbose")) log::set_level(log::Level::info);
   bench::report_failures(outcome.cells);
   if (!outcome.skipped.empty()) log::info("nothing to do: {}", outcome.skipped);
@@ -124,14 +151,15 @@ int run_bench(const Arguments& arguments) {
               request.suite.publish->options.to.description());
   for (const auto& error : outcome.errors) log::failure(error.what(), error.hint());
   if (arguments.has("json")) {
-    log::print(dump_json(bench_json(request, outcome)) + "\n");
+    print_masked(bench_json(request, outcome));
   } else if (!comparison.findings.empty() && (is_bad_news || !arguments.has("quiet"))) {
     log::print(results::comparison_text(comparison, results::Verdict::improved));
   }
   if (interrupt_signal() != 0) return 128 + interrupt_signal();
 
   for (const auto& cell : outcome.cells) {
-    if (cell.has_failed()) comparison.warnings.push_back(cell.job.name + " failed: " + cell.entry.failure);
+    if (cell.has_failed())
+      comparison.warnings.push_back(log::mask(cell.job.name + " failed: " + cell.entry.failure));
   }
   if (!outcome.cells.empty()) results::write_step_summary(comparison, request.suite.name);
   if (!outcome.cells.empty() && pull_request)
@@ -151,28 +179,29 @@ Command bench_command() {
       .least_operands = 1,
       .most_operands = 1,
       .flags =
-          Flags{{"out", "DIR", "Where results and their history are kept (default bench-results)"},
-                {"only", "KEY=VALUE", "Run only the cells with this value (repeatable)"},
-                {"if-changed", "", "Skip the cells that have a result for this commit"},
-                {"rerun-failed", "", "Run only the cells whose last run at this commit failed"},
-                {"against", "REF", "Build that commit too, run both in turn in each job, and compare them"},
-                {"rounds", "N", "How often --against runs each commit (default 6)"},
-                {"max-parallel", "N", "At most this many cells in the queue at once"},
-                {"quiet", "", "Print nothing unless something failed or regressed"},
-                {"fail-on-regression", "", "Also exit 1 if a benchmark regressed or began to fail"},
-                {"dry-run", "", "Print each cell's options and command; no connection"},
-                {"no-publish", "", "Leave the results server alone"},
-                {"via", "sftp|scp|rsync", "How to reach the results server, instead of the suite's choice"},
-                {"slurm-options", "OPTIONS", "sbatch options, laid over the suite's"},
-                {"lease", "DURATION",
-                 "End the jobs when unwatched for this long, or off (default under CI: 10m)"},
-                {"project", "NAME", "Scopes caches (default: the origin's URL)"},
-                {"allow-fork", "", "Run a pull request from a fork"}} +
+          Flags{
+              {"out", "DIR", "Where results and their history are kept (default bench-results)"},
+              {"only", "KEY=VALUE", "Run only the cells with this value (repeatable)"},
+              {"if-changed", "", "Skip the cells that have a result for this commit"},
+              {"rerun-failed", "", "Run only the cells whose last run at this commit failed"},
+              {"against", "REF", "Build that commit too, run both in turn in each job, and compare them"},
+              {"rounds", "N", "How often --against runs each commit (default 6)"},
+              {"max-parallel", "N", "At most this many cells in the queue at once"},
+              {"quiet", "", "Print nothing unless something failed, regressed or was not measured as asked"},
+              {"fail-on-regression", "", "Also exit 1 if a benchmark regressed or began to fail"},
+              {"dry-run", "", "Print each cell's options and command; no connection"},
+              {"no-publish", "", "Leave the results server alone"},
+              {"via", "sftp|scp|rsync", "How to reach the results server, instead of the suite's choice"},
+              {"slurm-options", "OPTIONS", "sbatch options, laid over the suite's"},
+              {"lease", "DURATION",
+               "End the jobs when unwatched for this long, or off (default under CI: 10m)"},
+              {"project", "NAME", "Scopes caches (default: the origin's URL)"},
+              {"allow-fork", "", "Run a pull request from a fork"}} +
           rule_flags() + comment_flags() + site_flags() + Flags{json_flag()},
       .details =
           "Each cell of the matrix is a job with its own copy of the work tree. A second start while the "
           "first "
-          "runs does nothing, and a start after a crash takes up the jobs already queued. Exits 1 if a cell "
+          "runs only warns, and a start after a crash takes up the jobs already queued. Exits 1 if a cell "
           "failed.",
       .run = run_bench};
 }

@@ -1,6 +1,10 @@
 #include "bridge/cli/result_flags.hpp"
 
+#include "bridge/bench/checkout.hpp"
 #include "bridge/cli/site_flags.hpp"
+#include "bridge/results/redaction.hpp"
+#include "bridge/run/git.hpp"
+#include "bridge/run/runner_variables.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {
@@ -89,9 +93,18 @@ void publish_fetched(const Arguments& arguments, results::Publisher& publisher, 
   results::Index known;
   known.add(commit);
   std::vector<results::Publication> files;
+  std::vector<fs::path> fetched;
+  for (const auto& name : run.fetched) fetched.push_back(folder / name);
+  const auto top = git_top_level(".");
+  const bool is_uncommitted = top && !bench::uncommitted_changes(*top, fetched).empty();
+  if (is_uncommitted)
+    log::warn("the work tree has uncommitted changes, and the index marks these results so");
+  results::Redactor redactor(runner_secrets("--secret", arguments.values("secret")));
+  const TemporaryFolder scratch;
   for (const auto& name : run.fetched) {
-    files.push_back({folder / name,
-                     {.file = name,
+    const auto clean = redactor.clean_copy(folder, name, scratch.path());
+    files.push_back({clean ? scratch.path() / *clean : folder / name,
+                     {.file = clean.value_or(name),
                       .commit = commit.id,
                       .run_id = run.run_id,
                       .job_id = run.job_id,
@@ -99,7 +112,8 @@ void publish_fetched(const Arguments& arguments, results::Publisher& publisher, 
                       .gpu = run.gpu,
                       .driver = run.driver,
                       .slurm_options = run.slurm_options,
-                      .measured_at = run.ended_at}});
+                      .measured_at = run.ended_at,
+                      .uncommitted = is_uncommitted}});
   }
   publish_files(arguments, publisher, std::move(files), known);
 }

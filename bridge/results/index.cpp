@@ -6,6 +6,7 @@
 #include "support/error.hpp"
 #include "support/format_version.hpp"
 #include "support/json.hpp"
+#include "support/log.hpp"
 #include "support/process.hpp"
 
 namespace bridge::results {
@@ -15,7 +16,7 @@ constexpr int index_format_version = 1;
 constexpr std::size_t ancestor_digits = 12;
 
 std::string key_of(const IndexEntry& entry) {
-  return entry.file.empty() ? "/" + entry.suite + "/" + entry.system + "/" + entry.commit
+  return entry.file.empty() ? "/" + entry.suite + "/" + entry.system + "/" + entry.commit + "/" + entry.site
                             : without_gz(entry.file);
 }
 
@@ -37,6 +38,8 @@ void for_each_field(Entry& entry, const Visit& visit) {
   visit("measured_at", entry.measured_at);
   visit("failure", entry.failure);
   visit("opaque", entry.opaque);
+  visit("site", entry.site);
+  visit("uncommitted", entry.uncommitted);
 }
 
 /// A commit's time, raised to that of its ancestors, and how many of them forced that.
@@ -76,6 +79,18 @@ std::string without_gz(const std::string& name) {
   return name.ends_with(".gz") ? name.substr(0, name.size() - 3) : name;
 }
 
+std::map<std::string, std::string> first_sites(const std::vector<IndexEntry>& entries) {
+  std::map<std::string, std::string> sites;
+  std::map<std::string, UnixTime> times;
+  for (const auto& entry : entries) {
+    if (entry.site.empty() || (times.contains(entry.suite) && times[entry.suite] <= entry.measured_at))
+      continue;
+    sites[entry.suite] = entry.site;
+    times[entry.suite] = entry.measured_at;
+  }
+  return sites;
+}
+
 Strings visible_files(const fs::path& folder) {
   Strings names;
   for (auto item = fs::recursive_directory_iterator(folder); item != fs::recursive_directory_iterator();
@@ -95,7 +110,8 @@ Index Index::load(const fs::path& file, std::string origin) {
   Index index;
   if (origin.empty()) origin = file;
   if (!fs::exists(file)) return index;
-  const std::string repair = "restore it, or move it away to start a new index";
+  const std::string repair =
+      "restore it, or make a new one from the files with 'slurm-bridge publish --rebuild-index'";
   try {
     const Json document = Json::parse(read_text(file, 256 << 20));
     check_document_version(document, index_format_version, origin, repair);
@@ -115,7 +131,7 @@ Index Index::load(const fs::path& file, std::string origin) {
       index.add(std::move(entry));
     }
   } catch (const Json::exception& error) {
-    throw Error(origin + " is damaged: " + error.what(), repair);
+    throw DamagedIndex(origin + " is damaged: " + error.what(), repair);
   }
   return index;
 }
@@ -124,7 +140,9 @@ void Index::save(const fs::path& file) const {
   Strings commits;
   Strings results;
   std::set<std::string> listed;
-  for (const auto& entry : ordered()) {
+  for (auto entry : ordered()) {
+    for (auto* text : {&entry.failure, &entry.gpu, &entry.driver}) *text = log::mask(*text);
+    for (auto& option : entry.slurm_options) option = log::mask(option);
     Json result;
     for_each_field(entry, [&](const char* name, const auto& field) {
       if (field != std::decay_t<decltype(field)>()) result[name] = field;
@@ -134,7 +152,7 @@ void Index::save(const fs::path& file) const {
     if (commit == nullptr || !listed.insert(commit->id).second) continue;
     commits.push_back(dump_json({{"id", commit->id},
                                  {"time", commit->time},
-                                 {"subject", commit->subject},
+                                 {"subject", log::mask(commit->subject)},
                                  {"repository", commit->repository},
                                  {"ancestors", commit->ancestors}},
                                 -1));
@@ -145,9 +163,11 @@ void Index::save(const fs::path& file) const {
 
 void Index::add(IndexEntry entry) {
   // A rerun's result takes the place of the note that its cell left none.
-  const auto note =
-      entries_.find(key_of({.commit = entry.commit, .suite = entry.suite, .system = entry.system}));
-  if (note != entries_.end() && note->second.measured_at <= entry.measured_at) entries_.erase(note);
+  for (const auto& site : {entry.site, std::string()}) {
+    const auto note = entries_.find(
+        key_of({.commit = entry.commit, .suite = entry.suite, .system = entry.system, .site = site}));
+    if (note != entries_.end() && note->second.measured_at <= entry.measured_at) entries_.erase(note);
+  }
   IndexEntry& place = entries_[key_of(entry)];
   if (entry.measured_at >= place.measured_at) place = std::move(entry);
 }
@@ -172,8 +192,13 @@ bool Index::covers(const IndexEntry& entry) const {
            const IndexEntry& rerun = item.second;
            return std::tie(rerun.suite, rerun.system, rerun.commit) ==
                       std::tie(entry.suite, entry.system, entry.commit) &&
-                  rerun.measured_at >= entry.measured_at;
+                  (entry.site.empty() || rerun.site == entry.site) && rerun.measured_at >= entry.measured_at;
          });
+}
+
+bool Index::has_newer(const IndexEntry& entry) const {
+  const IndexEntry* known = find(entry);
+  return known != nullptr && known->measured_at > entry.measured_at;
 }
 
 void Index::remove(const IndexEntry& entry) {

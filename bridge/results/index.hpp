@@ -3,6 +3,7 @@
 #include <map>
 
 #include "support/environment.hpp"
+#include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -10,6 +11,8 @@
 namespace bridge::results {
 
 inline constexpr const char* index_file_name = "slurm-bridge-index.json";
+/// Where `bench` keeps what it measured with uncommitted changes, apart from the history.
+inline constexpr const char* uncommitted_folder_name = "uncommitted";
 
 struct Commit {
   std::string id;
@@ -39,11 +42,24 @@ struct IndexEntry {
   std::string gpu;
   std::string driver;
   Strings slurm_options;
+  /// 0 in an entry that was rebuilt from the file's name.
   UnixTime measured_at = 0;
   /// Why the job failed; empty if it did not.
   std::string failure;
   /// Kept for the user's own tools, and never read.
   bool opaque = false;
+  /// The cluster's name. Each site has its own series of results. See `first_sites` for an entry without one.
+  std::string site;
+  /// The work tree differed from the commit.
+  bool uncommitted = false;
+};
+
+/// For each suite, the site that measured it first. Entries that name no site belong to that one.
+std::map<std::string, std::string> first_sites(const std::vector<IndexEntry>& entries);
+
+class DamagedIndex : public Error {
+public:
+  using Error::Error;
 };
 
 /// The provenance and order of the results in a folder.
@@ -61,6 +77,7 @@ public:
   void remove(const IndexEntry& entry);
   /// Whether this has the entry, or a newer one in its place.
   bool covers(const IndexEntry& entry) const;
+  bool has_newer(const IndexEntry& entry) const;
   /// The entry for the same file, gzipped or not.
   const IndexEntry* find(const IndexEntry& entry) const;
   const IndexEntry* find_file(const std::string& file) const { return find({.file = file}); }

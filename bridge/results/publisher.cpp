@@ -1,12 +1,10 @@
 #include "bridge/results/publisher.hpp"
 
 #include <algorithm>
-#include <random>
-#include <set>
 
-#include "bridge/results/gzip.hpp"
+#include "bridge/results/index_rebuild.hpp"
+#include "bridge/results/server_lock.hpp"
 #include "support/hash.hpp"
-#include "support/lock.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
 #include "transfer/ssh_settings.hpp"
@@ -14,56 +12,38 @@
 namespace bridge::results {
 namespace {
 
-constexpr const char* server_lock_name = ".slurm-bridge-lock";
-
-Milliseconds random_pause(unsigned least) {
-  return Milliseconds(least + std::random_device()() % least);
-}
-
-/// Keeps other publishers from the index, where the protocol can. A lock that stays is a dead publisher's.
-bool lock_server(FileServer& server) {
-  const auto deadline = Clock::now() + silence_limit();
-  auto claim = server.claim(server_lock_name);
-  for (; claim == FileServer::Claim::taken && Clock::now() < deadline;
-       claim = server.claim(server_lock_name)) {
-    pause_for(random_pause(100));
-  }
-  return claim != FileServer::Claim::unsupported;
-}
-
 /// A path in the outbox has a random part, and only the holder of its lock sends it.
-Upload from_outbox(const fs::path& source, const std::string& name) {
-  return {source, name, source};
+Upload from_outbox(const fs::path& source, const std::string& name, const std::string& staging = {}) {
+  return {source, name, source, staging, true};
 }
 
-bool is_superseded(const IndexEntry& entry, const Index& index) {
-  const IndexEntry* known = index.find(entry);
-  return known != nullptr && known->measured_at > entry.measured_at;
-}
-
-/// The twins that are due: those whose series has its newest whole result among `sources`.
-std::vector<Upload> due_twins(const Index& index, const Index& batch,
-                              const std::map<std::string, fs::path>& sources) {
+/// The twins that are due: those whose series has its newest whole result in the backlog.
+std::vector<Upload> due_twins(Index index, const Backlog& backlog, const std::string& staging) {
+  index.merge(backlog.index);
   std::map<std::string, IndexEntry> newest;
   for (const auto& entry : index.ordered()) {
     if (!entry.series.empty() && entry.failure.empty()) newest[entry.series] = entry;
   }
   std::vector<Upload> twins;
   for (const auto& [series, entry] : newest) {
-    const IndexEntry* ours = batch.find(entry);
-    if (ours != nullptr && ours->file == entry.file && !is_superseded(*ours, index))
-      twins.push_back(from_outbox(sources.at(entry.file), series));
+    const IndexEntry* ours = backlog.index.find(entry);
+    if (ours != nullptr && ours->file == entry.file && !index.has_newer(*ours))
+      twins.push_back(from_outbox(backlog.sources.at(entry.file), series, staging));
   }
   return twins;
 }
 
-std::vector<fs::path> batches_in(const fs::path& outbox) {
-  std::set<fs::path> batches;
-  std::error_code absent;
-  for (const auto& item : fs::directory_iterator(outbox, absent)) {
-    if (fs::exists(item.path() / index_file_name)) batches.insert(item.path());
-  }
-  return {batches.begin(), batches.end()};
+Strings names_of(const std::vector<Upload>& uploads) {
+  Strings names;
+  for (const auto& upload : uploads) names.push_back(upload.name);
+  return names;
+}
+
+void write_index(FileServer& server, const Index& index, const std::string& retry_key,
+                 const std::string& staging) {
+  const TemporaryFolder scratch;
+  index.save(scratch.path() / index_file_name);
+  server.put({{scratch.path() / index_file_name, index_file_name, retry_key, staging}});
 }
 
 }  // namespace
@@ -77,50 +57,18 @@ std::vector<fs::path> PublishOptions::own_files() const {
 
 Publisher::Publisher(PublishOptions options)
     : options_(std::move(options)),
-      outbox_(state_folder() / "outbox" / sha256_hex(options_.to.description()).substr(0, 16)) {}
-
-FileServer& Publisher::server() {
-  if (!server_) server_ = open_file_server(options_.to, options_.credentials, options_.via);
-  return *server_;
-}
+      outbox_(state_folder() / "outbox" / sha256_hex(options_.to.description()).substr(0, 16)),
+      link_(options_.to, options_.credentials, options_.via) {}
 
 void Publisher::enqueue(const std::vector<Publication>& publications, const Index& known) {
-  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  const fs::path folder = outbox_ / fmt::format("{:020}-{}", now, random_hex(6));
-  Index batch;
-  try {
-    for (auto [source, entry] : publications) {
-      if (printable(entry.file) != entry.file || entry.file == index_file_name) {
-        throw Error("a file cannot be published as '" + entry.file + "'", "rename it");
-      }
-      const bool packs = options_.gzip && !entry.file.empty() && !entry.file.ends_with(".gz");
-      if (packs) entry.file += ".gz";
-      if (packs && !entry.series.empty()) entry.series += ".gz";
-      if (batch.find(entry) != nullptr)
-        throw Error("two files would be published as " + entry.file, "rename one");
-      const fs::path copy = folder / entry.file;
-      create_folders(copy.parent_path());
-      if (!entry.file.empty()) (packs ? gzip_file : copy_whole)(source, copy);
-      if (const Commit* commit = known.find_commit(entry.commit)) batch.add(*commit);
-      batch.add(std::move(entry));
-    }
-    batch.save(folder / index_file_name);
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove_all(folder, ignored);
-    throw;
-  }
+  outbox_.add(publications, known, options_.gzip);
 }
 
-bool Publisher::has_backlog() const {
-  return !batches_in(outbox_).empty();
-}
-
-std::optional<Index> Publisher::server_index() {
+std::optional<Index> Publisher::read_index(FileServer& server) {
   if (write_only_) return std::nullopt;
   const TemporaryFolder scratch;
   try {
-    server().get({index_file_name}, scratch.path());
+    server.get({index_file_name}, scratch.path());
   } catch (const WriteOnlyServer& refusal) {
     log::warn("{}: no index is kept there, and 'latest' is what came last", refusal.what());
     write_only_ = true;
@@ -129,91 +77,123 @@ std::optional<Index> Publisher::server_index() {
   return Index::load(scratch.path() / index_file_name, options_.to.description() + "/" + index_file_name);
 }
 
-Strings Publisher::send(const Index& batch, const std::map<std::string, fs::path>& sources) {
+Strings Publisher::send_files(const Backlog& backlog) {
   // Reading the index first refuses a newer format before anything is written.
-  Index index = server_index().value_or(Index());
-  std::vector<Upload> files;
-  for (const auto& entry : batch.ordered()) {
-    if (!entry.file.empty() && !is_superseded(entry, index))
-      files.push_back(from_outbox(sources.at(entry.file), entry.file));
-  }
-  server().put(files);
+  Index index;
+  link_.use([&](FileServer& server) { index = read_index(server).value_or(Index()); });
 
-  const bool locked = lock_server(server());
-  std::vector<Upload> twins;
-  const TemporaryFolder scratch;
-  constexpr int most_rewrites = 10;
-  for (int rewrites = 0; rewrites < most_rewrites; ++rewrites) {
-    const auto current = server_index();
-    const auto is_listed = [&](const IndexEntry& entry) { return current->covers(entry); };
-    if (rewrites > 0 && std::ranges::all_of(batch.ordered(), is_listed)) break;
-    index = current.value_or(Index());
-    index.merge(batch);
-    twins = due_twins(index, batch, sources);
-    server().put(twins);
-    if (!current) break;
-    index.save(scratch.path() / index_file_name);
-    server().put({{scratch.path() / index_file_name, index_file_name}});
-    if (locked) break;
-    // With no lock, another publisher may have read the index before this write; look again after its own.
-    pause_for(random_pause(500));
+  // A broken link repeats one group only.
+  constexpr std::uint64_t group_bytes = 16 << 20;
+  std::vector<std::vector<Upload>> groups(1);
+  std::uint64_t bytes = 0;
+  for (const auto& entry : backlog.index.ordered()) {
+    if (entry.file.empty() || index.has_newer(entry)) continue;
+    const fs::path& source = backlog.sources.at(entry.file);
+    bytes += fs::file_size(source);
+    if (bytes > group_bytes && !groups.back().empty()) {
+      groups.emplace_back();
+      bytes = fs::file_size(source);
+    }
+    groups.back().push_back(from_outbox(source, entry.file));
   }
-  if (locked) server().release(server_lock_name);
-
   Strings names;
-  for (const auto* uploads : {&files, &twins}) {
-    for (const auto& upload : *uploads) names.push_back(upload.name);
+  for (const auto& group : groups) {
+    link_.use([&](FileServer& server) { server.put(group); });
+    append(names, names_of(group));
   }
   return names;
+}
+
+Strings Publisher::update_index(FileServer& server, const Backlog& backlog, const std::string& staging) {
+  constexpr int most_rewrites = 10;
+  const bool is_locked = !staging.empty();
+  std::vector<Upload> twins;
+  for (int rewrites = 0; rewrites < most_rewrites; ++rewrites) {
+    auto index = read_index(server);
+    const auto is_listed = [&](const IndexEntry& entry) { return index->covers(entry); };
+    if (rewrites > 0 && index && std::ranges::all_of(backlog.index.ordered(), is_listed)) break;
+    twins = due_twins(index.value_or(Index()), backlog, staging);
+    server.put(twins);
+    // Twins can take long, and with no lock another publisher may have written meanwhile.
+    if (!is_locked && !twins.empty()) index = read_index(server);
+    if (!index) break;
+    index->merge(backlog.index);
+    write_index(server, *index, backlog.batches[0], staging);
+    if (is_locked) break;
+    // Another publisher may have read the index before this write; look again after its own.
+    pause_for(random_pause(500));
+  }
+  return names_of(twins);
 }
 
 Strings Publisher::flush() {
-  FileLock lock(outbox_ / ".lock");
-  lock.acquire();
-  const auto batches = batches_in(outbox_);
-  if (batches.empty()) return {};
-  Index all;
-  std::map<std::string, fs::path> sources;
-  for (const auto& folder : batches) {
-    const Index batch = Index::load(folder / index_file_name);
-    for (const auto& entry : batch.ordered()) {
-      if (!is_superseded(entry, all)) sources[entry.file] = folder / entry.file;
-    }
-    all.merge(batch);
-  }
+  const FileLock outbox_lock = outbox_.locked();
+  const Backlog backlog = outbox_.backlog();
+  if (backlog.batches.empty()) return {};
   Strings names;
+  Strings twins;
   try {
-    names = send(all, sources);
+    names = send_files(backlog);
+    ServerLock lock(backlog.batches[0].filename());
+    link_.use([&](FileServer& server) {
+      const auto update = [&](const std::string& staging) { twins = update_index(server, backlog, staging); };
+      write_only_ ? update({}) : lock.hold(server, update);
+    });
   } catch (const Error& error) {
-    server_.reset();
+    link_.close();
     throw Error(error.what(), fmt::format("{}. The results are kept in {}, and go with the next run",
-                                          error.hint(), outbox_.string()));
+                                          error.hint(), outbox_.folder().string()));
   }
-  for (const auto& folder : batches) {
-    fs::remove(folder / index_file_name);
-    fs::remove_all(folder);
-  }
+  outbox_.remove(backlog);
+  append(names, twins);
   return names;
 }
 
-void Publisher::put(const Upload& upload) {
-  server().put({upload});
+void Publisher::put(Upload upload) {
+  upload.retry_key = random_hex(16);
+  link_.use([&](FileServer& server) { server.put({upload}); });
 }
 
 Index Publisher::fetch_missing(const Index& local, const fs::path& folder) {
-  Index missing = server_index().value_or(Index());
-  Strings names;
-  for (const auto& entry : missing.ordered()) {
-    if (local.covers(entry)) {
-      missing.remove(entry);
-    } else if (!entry.file.empty()) {
-      names.push_back(entry.file);
+  Index missing;
+  link_.use([&](FileServer& server) {
+    missing = read_index(server).value_or(Index());
+    Strings names;
+    for (const auto& entry : missing.ordered()) {
+      if (local.covers(entry)) {
+        missing.remove(entry);
+      } else if (!entry.file.empty() && !fs::exists(folder / entry.file)) {
+        names.push_back(entry.file);
+      }
     }
-  }
-  if (!names.empty()) server().get(names, folder);
+    if (!names.empty()) server.get(names, folder);
+  });
   // An idle login would not outlast the jobs that come next.
-  server_.reset();
+  link_.close();
   return missing;
+}
+
+std::size_t Publisher::rebuild_index(const fs::path& repository) {
+  Index index;
+  const auto rebuild = [&](FileServer& server, const std::string& staging) {
+    Index known;
+    try {
+      known = read_index(server).value_or(Index());
+    } catch (const DamagedIndex& damage) {
+      log::warn("{}", damage.what());
+    }
+    const auto files = write_only_ ? std::nullopt : server.list(".");
+    if (!files)
+      throw Error(options_.to.description() + " does not let its files be listed",
+                  "run this on the server, with its folder as --to");
+    index = index_of_files(*files, known, repository);
+    write_index(server, index, {}, staging);
+  };
+  ServerLock lock(random_hex(16));
+  link_.use([&](FileServer& server) {
+    lock.hold(server, [&](const std::string& staging) { rebuild(server, staging); });
+  });
+  return index.ordered().size();
 }
 
 }  // namespace bridge::results

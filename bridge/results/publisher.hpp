@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bridge/results/index.hpp"
-#include "transfer/file_server.hpp"
+#include "bridge/results/outbox.hpp"
+#include "bridge/results/server_link.hpp"
 
 namespace bridge::results {
 
@@ -16,12 +16,6 @@ struct PublishOptions {
   std::vector<fs::path> own_files() const;
 };
 
-/// A local file, and its entry in the server's index. It gets a twin if the entry names a series.
-struct Publication {
-  fs::path source;
-  IndexEntry entry;
-};
-
 /// Puts results on a server by way of an outbox in the state folder, where they wait while it is down.
 class Publisher {
 public:
@@ -30,23 +24,26 @@ public:
   const PublishOptions& options() const { return options_; }
   /// Copies the files into the outbox. `known` describes their commits.
   void enqueue(const std::vector<Publication>& publications, const Index& known);
-  bool has_backlog() const;
+  bool has_backlog() const { return !outbox_.is_empty(); }
   /// Sends the whole outbox, and returns the names written. Logs in only if there is something to send.
   Strings flush();
   /// Writes one file that the index does not list.
-  void put(const Upload& upload);
+  void put(Upload upload);
   /// Downloads the results that `local` lacks into `folder`, and returns their index.
   Index fetch_missing(const Index& local, const fs::path& folder);
+  /// Makes the server's index list exactly the files that are there, and returns how many results it has.
+  std::size_t rebuild_index(const fs::path& repository);
 
 private:
-  FileServer& server();
   /// Nothing if the server lets nothing be read.
-  std::optional<Index> server_index();
-  Strings send(const Index& batch, const std::map<std::string, fs::path>& sources);
+  std::optional<Index> read_index(FileServer& server);
+  Strings send_files(const Backlog& backlog);
+  /// Adds the backlog to the index and renews its twins, whose names it returns.
+  Strings update_index(FileServer& server, const Backlog& backlog, const std::string& staging);
 
   PublishOptions options_;
-  fs::path outbox_;
-  std::unique_ptr<FileServer> server_;
+  Outbox outbox_;
+  ServerLink link_;
   bool write_only_ = false;
 };
 

@@ -20,31 +20,6 @@ bool looks_like_commit(std::string_view word) {
   return word.size() >= 7 && word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-/// Splits a file's name into what stays the same from run to run, and the commit.
-IndexEntry guess_from_name(const std::string& relative_path) {
-  static const Strings counted{"", "run", "night", "nightly", "round", "day", "build", "commit", "rev"};
-  std::string stem = fs::path(without_gz(relative_path)).replace_extension();
-  for (const auto* separator : {"_", ".", "/", " ", ":"}) stem = replace_all(stem, separator, "-");
-  IndexEntry entry{.file = relative_path};
-  Strings kept;
-  bool in_date = false;
-  for (const auto& word : split(stem, '-')) {
-    const std::string letters = word.substr(0, word.find_last_not_of(decimal_digits) + 1);
-    const bool is_year =
-        is_digits(word) && word.size() == 4 && word.starts_with("20") && contains(stem, word + "-");
-    in_date = is_year || (in_date && is_digits(word));
-    if (looks_like_commit(word)) {
-      if (!is_digits(word) || word.size() == 40) entry.commit = word;
-    } else if (is_digits(word) && !in_date && !kept.empty()) {
-      contains_item(counted, kept.back()) ? kept.pop_back() : kept.push_back(word);
-    } else if (!in_date && word != "latest" && (letters == word || !contains_item(counted, letters))) {
-      kept.push_back(word);
-    }
-  }
-  entry.system = join(kept, "-");
-  return entry;
-}
-
 /// Orders "night-9" before "night-10".
 std::string padded_numbers(const std::string& name) {
   std::string padded;
@@ -64,8 +39,8 @@ UnixTime modified_at(const fs::path& file) {
 
 Strings files_below(const fs::path& folder) {
   Strings names = visible_files(folder);
-  std::erase_if(
-      names, [](const std::string& name) { return name.starts_with("against/") || !may_hold_results(name); });
+  std::erase_if(names,
+                [](const std::string& name) { return is_outside_history(name) || !may_hold_results(name); });
   std::ranges::sort(names, {}, padded_numbers);
   return names;
 }
@@ -143,6 +118,30 @@ std::vector<Run> read_runs(const std::vector<StoredRun>& stored) {
 
 }  // namespace
 
+IndexEntry guess_from_name(const std::string& relative_path) {
+  static const Strings counted{"", "run", "night", "nightly", "round", "day", "build", "commit", "rev"};
+  std::string stem = fs::path(without_gz(relative_path)).replace_extension();
+  for (const auto* separator : {"_", ".", "/", " ", ":"}) stem = replace_all(stem, separator, "-");
+  IndexEntry entry{.file = relative_path};
+  Strings kept;
+  bool in_date = false;
+  for (const auto& word : split(stem, '-')) {
+    const std::string letters = word.substr(0, word.find_last_not_of(decimal_digits) + 1);
+    const bool is_year =
+        is_digits(word) && word.size() == 4 && word.starts_with("20") && contains(stem, word + "-");
+    in_date = is_year || (in_date && is_digits(word));
+    if (looks_like_commit(word)) {
+      if (!is_digits(word) || word.size() == 40) entry.commit = word;
+    } else if (is_digits(word) && !in_date && !kept.empty()) {
+      contains_item(counted, kept.back()) ? kept.pop_back() : kept.push_back(word);
+    } else if (!in_date && word != "latest" && (letters == word || !contains_item(counted, letters))) {
+      kept.push_back(word);
+    }
+  }
+  entry.system = join(kept, "-");
+  return entry;
+}
+
 bool may_hold_results(const fs::path& file) {
   static const Strings other{".log", ".out", ".err", ".md",  ".html", ".css",
                              ".js",  ".png", ".svg", ".pdf", ".toml", ".txt"};
@@ -151,11 +150,16 @@ bool may_hold_results(const fs::path& file) {
          !contains_item(other, name.extension().string());
 }
 
+bool is_outside_history(const std::string& relative_path) {
+  return contains_item({"against", uncommitted_folder_name}, split_once(relative_path, '/').first);
+}
+
 std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<IndexEntry>& entries) {
   std::set<std::string> suites;
   for (const auto& entry : entries) suites.insert(entry.suite);
   std::vector<StoredRun> runs;
   std::map<Strings, std::size_t> positions;
+  auto first_site = first_sites(entries);
   for (auto entry : entries) {
     const fs::path file = folder / entry.file;
     const bool is_readable =
@@ -164,9 +168,11 @@ std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<Inde
     if (entry.suite.empty())
       entry.system = guess_from_name(entry.series.empty() ? entry.file : entry.series).system;
     if (!entry.suite.empty() && suites.size() > 1) entry.system = trim(entry.suite + " " + entry.system);
+    if (!entry.site.empty() && entry.site != first_site[entry.suite])
+      entry.system = trim(entry.system + " on " + entry.site);
     const Strings job{entry.system, entry.commit, entry.run_id.empty() ? entry.file : entry.run_id};
     const auto [position, is_new] = positions.try_emplace(job, runs.size());
-    if (is_new) runs.push_back({{}, entry, true});
+    if (is_new) runs.push_back({{}, entry, true, entry.suite.empty() || entry.measured_at == 0});
     if (is_readable) runs[position->second].files.push_back(file);
   }
   return runs;
@@ -205,6 +211,8 @@ Run read_run(const StoredRun& stored) {
     ResultFile file;
     try {
       file = read_result_file(path);
+    } catch (const UnknownFormat&) {
+      if (!stored.may_be_opaque && run.job_failure.empty()) throw;
     } catch (const Error&) {
       // A job that failed may well have left half a file, and the run already says that it failed.
       if (run.job_failure.empty()) throw;

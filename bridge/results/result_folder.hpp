@@ -11,10 +11,17 @@ struct StoredRun {
   /// That of its first file. Without an index, what the file's name and time suggest.
   IndexEntry entry;
   bool indexed = false;
+  /// Whether nobody has looked inside its files, as `publish` does not. An unknown format is then no error.
+  bool may_be_opaque = false;
 };
 
+/// Splits a file's name into what stays the same from run to run, as `system`, and the commit.
+IndexEntry guess_from_name(const std::string& relative_path);
 /// Whether a file of a folder is read as results: logs, pages, pictures and hidden files are not.
 bool may_hold_results(const fs::path& file);
+
+/// Whether `bench` keeps this path of its output folder apart from the history.
+bool is_outside_history(const std::string& relative_path);
 
 /// The runs in a folder, oldest first, or the one run of a file. "latest" twins are left out.
 std::vector<StoredRun> list_runs(const fs::path& path);

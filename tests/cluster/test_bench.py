@@ -1,23 +1,12 @@
 """`bench` on a real cluster, with a stand-in for the benchmark."""
 
 import gzip
-import json
 import signal
 from pathlib import Path
 
 import pytest
 from harness import wait_until
-
-INDEX = "slurm-bridge-index.json"
-
-# Writes ten samples around the number in `level`, and notes each start in the account's home.
-MEASURE = """#!/bin/bash
-echo "$1 $SLURMD_NODENAME $(<level)" >>~/starts
-while [[ -e ~/hold ]]; do sleep 0.1; done
-[[ ! -e ~/break-$1 ]] || { echo "no device for $1"; exit 3; }
-for i in {0..9}; do rows+=${rows:+,}'{"name": "sort", "unit": "ms", "value": '$(<level).$i'}'; done
-echo "[$rows]" >"$2"
-"""
+from harness.suites import INDEX, MEASURE, PAIR, SINGLE, bench, entries, project, starts
 
 SUITE = """
 name = "kernels"
@@ -36,33 +25,9 @@ slurm-options = "--gres=gpu:a100:1 --exclude=a100-1"
 slurm-options = "--gres=gpu:titanrtx:1 --exclude=titanrtx-1,titanrtx-2"
 """
 
-PAIR = 'command = "./measure {{n}} out.json"\nresults = "out.json"\n[matrix]\nn = ["a", "b"]\n'
-SINGLE = 'command = "./measure one r-{{sha}}.json"\nresults = "r-*.json"\n'
-
-
-def project(bridge, suite, level=100):
-    bridge.write("measure", MEASURE)
-    bridge.write("suite.toml", suite)
-    bridge.write("level", str(level))
-    bridge.write(".gitignore", "/bench-results\n")
-    return bridge.commit()
-
 
 def publishing(sandbox, more=""):
     return f'[publish]\nto = "login:www"\nssh-config = "{sandbox.ssh_config}"\nlatest = true\n{more}\n'
-
-
-def starts(sandbox):
-    file = sandbox.home / "starts"
-    return [line.split() for line in file.read_text().splitlines()] if file.exists() else []
-
-
-def entries(folder):
-    return json.loads((folder / INDEX).read_text())["results"]
-
-
-def bench(bridge, *flags, **options):
-    return bridge.run("bench", "suite.toml", *flags, **options)
 
 
 @pytest.mark.parametrize("via", ["sftp", "scp", "rsync"])

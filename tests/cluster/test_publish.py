@@ -71,6 +71,7 @@ def test_latest_stays_the_newer_commit_and_folders_keep_their_mode(runner, sandb
     [
         ("internal-sftp", "~/www/a/b"),
         ("rrsync www", "a/b"),
+        ("rrsync www", "~/a/b"),
         ("case $SSH_ORIGINAL_COMMAND in scp*) exec $SSH_ORIGINAL_COMMAND;; esac; exit 1", "~/www/a/b"),
         (
             "case $SSH_ORIGINAL_COMMAND in *sftp*|rsync*) exit 1;; esac; echo Hi; eval $SSH_ORIGINAL_COMMAND",
@@ -81,7 +82,14 @@ def test_latest_stays_the_newer_commit_and_folders_keep_their_mode(runner, sandb
             "~/www/a/b",
         ),
     ],
-    ids=["sftp only", "rrsync only", "scp only", "no sftp and a banner", "an exit status long after the output"],
+    ids=[
+        "sftp only",
+        "rrsync only",
+        "rrsync and a relative path",
+        "scp only",
+        "no sftp and a banner",
+        "an exit status long after the output",
+    ],
 )
 def test_a_restricted_server_works_with_a_key_in_a_variable(runner, sandbox, command, path):
     sandbox.write("www/other", "")
@@ -106,6 +114,14 @@ def test_subfolders_are_made_readable_and_those_that_exist_keep_their_mode(runne
     assert [mode & 0o777 for mode in modes[:-1]] == [0o755] * 4 and modes[-1] == 0o2770
 
 
+def test_a_server_that_forbids_deleting_gets_an_index_and_no_lock(runner, sandbox):
+    sandbox.write("www/other", "")
+    runner.run(
+        "publish", "README", "--to", address(sandbox, ""), env=restricted_key(runner, sandbox, "rrsync -no-del www")
+    )
+    assert sorted(os.listdir(sandbox.home / "www")) == ["README", "other", INDEX]
+
+
 def test_a_write_only_server_gets_the_files_and_no_index(runner, sandbox):
     sandbox.write("www/other", "")
     variables = restricted_key(runner, sandbox, "rrsync -wo www")
@@ -126,11 +142,14 @@ def test_a_protocol_that_the_server_refuses_is_named(runner, sandbox):
 
 
 @pytest.mark.parametrize("via", PROTOCOLS)
-def test_a_link_that_drops_leaves_the_old_file_and_the_next_run_publishes_the_new(runner, sandbox, relay, via):
+def test_a_link_that_is_given_up_leaves_the_old_file_and_the_next_run_publishes_the_new(runner, sandbox, relay, via):
     target, content = sandbox.write("www/big.bin", "old"), os.urandom(4_000_000)
     flags = ["--to", "login:www", "--via", via, *relay.flags(sandbox, runner.folder)[2:]]
     relay.cut_after(2_000_000, "up")
-    failed = runner.run("publish", runner.write("big.bin", content), *flags, expect=125)
+    running = runner.spawn(
+        "publish", runner.write("big.bin", content), *flags, env={"SLURM_BRIDGE_RECONNECT_LIMIT": "0s"}
+    )
+    failed = running.wait(125)
     assert "broke" in failed.stderr and "are kept" in failed.stderr
     assert target.read_text() == "old"
 

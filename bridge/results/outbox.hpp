@@ -1,0 +1,44 @@
+#pragma once
+
+#include "bridge/results/index.hpp"
+#include "support/lock.hpp"
+
+namespace bridge::results {
+
+/// A local file, and its entry in the server's index. It gets a twin if the entry names a series.
+struct Publication {
+  fs::path source;
+  IndexEntry entry;
+};
+
+/// All that waits in an outbox.
+struct Backlog {
+  /// A folder for each call of `Outbox::add`, oldest first. Each name has a random part.
+  std::vector<fs::path> batches;
+  Index index;
+  /// Where each file of the index lies.
+  std::map<std::string, fs::path> sources;
+};
+
+/// The folder in which results wait until their server has them.
+class Outbox {
+public:
+  explicit Outbox(fs::path folder) : folder_(std::move(folder)) {}
+
+  const fs::path& folder() const { return folder_; }
+  /// Copies the files in, all or none. `known` describes their commits.
+  void add(const std::vector<Publication>& publications, const Index& known, bool gzip) const;
+  bool is_empty() const { return batches().empty(); }
+  /// Only its holder may send and remove.
+  FileLock locked() const;
+  Backlog backlog() const;
+  /// Also removes what a killed `add` left long ago.
+  void remove(const Backlog& sent) const;
+
+private:
+  std::vector<fs::path> batches() const;
+
+  fs::path folder_;
+};
+
+}  // namespace bridge::results
