@@ -168,3 +168,27 @@ def test_a_folder_with_other_files_is_left_alone(runner):
         assert "not a sandbox's" in runner.run("sandbox", "up", env=env, expect=125).stderr
         runner.run("sandbox", "down", env=env)
         assert precious.exists()
+
+
+def test_a_node_that_was_set_down_stays_down_when_its_daemon_registers(sandbox):
+    log = sandbox.logs / "slurmd-cpu-1.log"
+    sandbox.fail_node("cpu-1")
+    before = log.read_text().count("slurmd started")
+    sandbox.ssh(f"kill $(cat {sandbox.folder}/cluster/run/slurmd-cpu-1.pid)")
+    wait_until(lambda: log.read_text().count("slurmd started") > before)
+    time.sleep(1)
+    assert sandbox.slurm("sinfo", "--noheader", "--nodes=cpu-1", "--format=%t").startswith("down")
+
+
+def test_it_outlives_a_change_to_the_machines_accounts(runner):
+    """In a mount namespace with a copy of /etc, so that the machine's own accounts stay as they are."""
+    script = f"""
+        copy=$(mktemp -d) && mount -t tmpfs -o mode=755 none $copy && cp -a /etc/. $copy && mount --move $copy /etc
+        rmdir $copy
+        export SLURM_BRIDGE_SANDBOX_DIR=$(mktemp -d /tmp/sandbox-XXXXXX)
+        trap '{BINARY} sandbox down' EXIT
+        {BINARY} sandbox up --lifetime=5m
+        useradd --no-create-home --no-log-init newcomer
+        {BINARY} submit --site=sandbox --no-stage -- id -un
+    """
+    assert Running(as_root("unshare", "--mount", "bash", "-ec", script), "/", runner.env).wait().stdout.endswith("ci\n")
