@@ -6,10 +6,12 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 
 #include "support/environment.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
+#include "support/signals.hpp"
 #include "support/text.hpp"
 
 namespace bridge {
@@ -63,12 +65,16 @@ TemporaryFolder::~TemporaryFolder() {
 
 void write_all(int fd, std::string_view bytes, const std::string& name) {
   while (!bytes.empty()) {
-    const auto written = ::write(fd, bytes.data(), bytes.size());
+    // After SIGINT or SIGTERM, a reader that has stalled must not keep the jobs from being cancelled.
+    const bool is_in_a_hurry = interrupt_signal() != 0;
+    pollfd writable{.fd = fd, .events = POLLOUT};
+    if (is_in_a_hurry && ::poll(&writable, 1, 1000) == 0) throw Error("nothing reads " + name);
+    const auto written = ::write(
+        fd, bytes.data(), is_in_a_hurry ? std::min<std::size_t>(bytes.size(), PIPE_BUF) : bytes.size());
     if (written >= 0) {
       bytes.remove_prefix(static_cast<std::size_t>(written));
     } else if (errno == EAGAIN) {
-      pollfd writable{.fd = fd, .events = POLLOUT};
-      ::poll(&writable, 1, -1);
+      ::poll(&writable, 1, 1000);
     } else if (errno != EINTR) {
       throw system_error("cannot write " + name);
     }

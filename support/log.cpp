@@ -3,11 +3,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
+#include <mutex>
 
 #include "support/environment.hpp"
 #include "support/files.hpp"
 #include "support/secrets.hpp"
+#include "support/signals.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -15,6 +18,7 @@ namespace bridge::log {
 namespace {
 
 Level least_level = Level::info;
+std::mutex masks_mutex;
 Strings secret_values;
 Strings masked_texts;
 const Clock::time_point program_start = Clock::now();
@@ -24,7 +28,13 @@ std::int64_t elapsed_ms() {
 }
 
 void to_stderr(const std::string& text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+  static std::atomic<bool> is_given_up = false;
+  try {
+    if (!is_given_up) write_all(STDERR_FILENO, text, "standard error");
+  } catch (const Error&) {
+    // There is nowhere left to say so. A reader that has stalled would cost a wait for each message.
+    is_given_up = interrupt_signal() != 0;
+  }
 }
 
 void emit(const std::string& label, int colour, std::string_view message) {
@@ -61,12 +71,14 @@ void failure(std::string_view message, std::string_view hint) {
 }
 
 void add_secret(std::string_view value) {
+  const std::scoped_lock lock(masks_mutex);
   if (contains_item(secret_values, value)) return;
   secret_values.emplace_back(value);
   masked_texts = texts_to_mask(secret_values);
 }
 
 std::string mask(std::string_view text) {
+  const std::scoped_lock lock(masks_mutex);
   std::string masked(text);
   for (const auto& secret : masked_texts) {
     if (contains(masked, secret)) masked = replace_all(masked, secret, "***");

@@ -73,7 +73,11 @@ Process::Process(const Strings& command, const ProcessOptions& options) : own_se
   sigemptyset(&restored);
   sigaddset(&restored, SIGPIPE);  // The bridge ignores it; its children must not inherit that.
   posix_spawnattr_setsigdefault(&attributes, &restored);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (own_session_ ? POSIX_SPAWN_SETSID : 0));
+  sigset_t none_blocked;
+  sigemptyset(&none_blocked);
+  posix_spawnattr_setsigmask(&attributes, &none_blocked);
+  posix_spawnattr_setflags(
+      &attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | (own_session_ ? POSIX_SPAWN_SETSID : 0));
   const int failure = ::posix_spawn(&pid_, arguments[0].c_str(), &actions, &attributes,
                                     c_strings(arguments).data(), c_strings(variables).data());
   posix_spawnattr_destroy(&attributes);

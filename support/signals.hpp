@@ -13,6 +13,8 @@ public:
 
 /// From now on SIGINT and SIGTERM are noted instead of ending the process.
 void catch_interrupts();
+/// For a helper thread: a signal must interrupt the main thread's system call.
+void leave_signals_to_main_thread();
 /// The first such signal, or 0.
 int interrupt_signal();
 /// Throws `Interrupted` once a signal has come, unless clean-up has begun and still has time.

@@ -11,9 +11,17 @@ int cancel_run(const Arguments& arguments) {
   std::unique_ptr<Engine> engine;
   try {
     engine = named.attach({});
-  } catch (const NoSuchRun&) {
-    if (arguments.has("if-exists")) return 0;
-    throw;
+  } catch (const DamagedRun& error) {
+    const Strings ids = cancel_unrecorded_run(named.cluster(), named.id());
+    if (ids.empty() && arguments.has("if-exists")) return 0;
+    if (ids.empty()) throw;
+    RunRecord run;
+    static_cast<TaskRecord&>(run) = cancelled_outcome("cancelled");
+    run.run_id = named.id();
+    run.job_id = ids.front();
+    if (arguments.has("json")) log::print(dump_json(run_to_json(run)) + "\n");
+    log::info("{}; cancelled job {}, which the queue still had", error.what(), join(ids, ", "));
+    return 0;
   }
   const RunRecord run = engine->cancel_attached();
   if (arguments.has("json")) log::print(dump_json(run_to_json(run)) + "\n");

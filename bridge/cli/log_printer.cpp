@@ -9,7 +9,8 @@
 namespace bridge::cli {
 namespace {
 
-constexpr std::size_t longest_labelled_line = 16 << 10;
+constexpr std::size_t longest_kept_line = 16 << 10;
+constexpr Seconds longest_line_wait{2};
 
 bool is_plain_file(int fd) {
   struct stat status{};
@@ -32,12 +33,35 @@ void LogPrinter::on_log(const std::string& job, std::optional<int> task, std::st
   if (task && !only_task) source.push_back(std::to_string(*task));
   if (source.empty()) return write(bytes);
   const std::string label = "[" + join(source, " ") + "] ";
-  std::string& unfinished = unfinished_lines_[label];
-  Strings lines = split(unfinished + std::string(bytes), '\n');
-  unfinished = lines.back().size() > longest_labelled_line ? "" : lines.back();
-  if (unfinished == lines.back()) lines.pop_back();
+  Unfinished& unfinished = unfinished_lines_[label];
+  if (unfinished.text.empty()) unfinished.since = Clock::now();
+  unfinished.text += bytes;
+  // A line is kept together if it can be, but a progress bar is shown as it is drawn.
+  const std::size_t whole = unfinished.text.rfind('\n') + 1;
+  const bool shows_all = unfinished.text.size() - whole > longest_kept_line ||
+                         unfinished.text.find('\r', whole) != std::string::npos;
+  const std::size_t shown = shows_all ? unfinished.text.size() : whole;
+  write_labelled(label, std::string_view(unfinished.text).substr(0, shown));
+  unfinished.text.erase(0, shown);
+  if (shown > 0) unfinished.since = Clock::now();
+}
+
+void LogPrinter::on_pause() {
+  for (auto& [label, unfinished] : unfinished_lines_) {
+    if (Clock::now() - unfinished.since > longest_line_wait)
+      write_labelled(label, std::exchange(unfinished.text, ""));
+  }
+}
+
+void LogPrinter::write_labelled(const std::string& label, std::string_view bytes) {
+  if (bytes.empty()) return;
   std::string text;
-  for (const auto& line : lines) text += label + line + "\n";
+  if (last_label_ != label && std::exchange(last_letter_, '\n') != '\n') text = "\n";
+  last_label_ = label;
+  for (const char letter : bytes) {
+    if (last_letter_ == '\n' || (last_letter_ == '\r' && letter != '\n')) text += label;
+    text += last_letter_ = letter;
+  }
   write(text);
 }
 
@@ -65,9 +89,9 @@ void LogPrinter::write_command(const std::string& line) {
 
 void LogPrinter::finish() noexcept {
   try {
-    for (const auto& [label, line] : std::exchange(unfinished_lines_, {})) {
-      if (!line.empty()) write(label + line + "\n");
-    }
+    for (const auto& [label, unfinished] : std::exchange(unfinished_lines_, {}))
+      write_labelled(label, unfinished.text);
+    if (std::exchange(last_letter_, '\n') != '\n') write("\n");
     if (!resume_token_.empty()) write_command("::" + std::exchange(resume_token_, "") + "::\n::endgroup::");
     if (!std::exchange(is_at_line_start_, true) && is_same_stream(fd_, STDERR_FILENO))
       write_all(STDERR_FILENO, "\n", "the log");

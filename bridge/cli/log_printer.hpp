@@ -23,16 +23,26 @@ public:
     return only_job.value_or(job) == job && (!only_task || task == only_task);
   }
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override;
+  void on_pause() override;
   void finish() noexcept;
   /// Why the log could not be written. The run goes on: a closed pipe must not orphan a job.
   const std::string& write_error() const { return write_error_; }
 
 private:
+  struct Unfinished {
+    std::string text;
+    Clock::time_point since;
+  };
+
+  void write_labelled(const std::string& label, std::string_view bytes);
   void write(std::string_view bytes);
   void write_command(const std::string& line);
 
   int fd_;
-  std::map<std::string, std::string> unfinished_lines_;
+  /// By label.
+  std::map<std::string, Unfinished> unfinished_lines_;
+  std::string last_label_;
+  char last_letter_ = '\n';
   bool is_at_line_start_ = true;
   std::string resume_token_;
   std::string write_error_;

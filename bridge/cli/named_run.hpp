@@ -15,6 +15,7 @@ public:
   /// One login serves all the engines.
   std::unique_ptr<Engine> attach(Attachment attachment);
   RunRecord glance();
+  Cluster& cluster() { return *cluster_; }
 
 private:
   std::string id_;

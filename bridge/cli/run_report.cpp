@@ -30,6 +30,10 @@ void print_outcome(const RunRecord& run) {
     log::info("fetched {}", run.fetched.size() <= 3 ? join(run.fetched, ", ")
                                                     : fmt::format("{} files", run.fetched.size()));
   }
+  if (run.successors && !run.successors->empty())
+    log::info(
+        "it has submitted job {}, which the bridge does not follow; the working folder stays on the cluster",
+        join(*run.successors, ", "));
   if (!run.fetch_error.empty()) log::failure(run.fetch_error, run.hint);
   const std::string advice = run.hint.empty() || !run.fetch_error.empty() ? "" : "; " + run.hint;
   log::write(run.state == State::succeeded ? log::Level::info : log::Level::error,

@@ -26,8 +26,8 @@ int print_batch_script(const Arguments& arguments) {
   const Config config = config_of(arguments);
   JobSpec job = resolve_job(job_of(arguments, config), site_of(arguments, config, WithoutSite::proceed));
   const RunRequest request = request_of(job, arguments);
-  const std::string script = render_batch_script(job.options, {{.description = describe_job(job, {})}},
-                                                 request.project, request.lease);
+  const std::string script = render_batch_script(
+      job.options, {{.description = describe_job(job, {}), .array = job.options.get("array")}}, request);
   Json json;
   json["script"] = script;
   json["slurm_options"] = job.options.arguments();

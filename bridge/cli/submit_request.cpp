@@ -28,7 +28,7 @@ std::string read_script(const std::string& path) {
   std::string script = read_text(path, most_script_bytes);
   if (contains(script, {"\0", 1})) throw Error(path + " is not a text file", as_command);
   if (trim(script).empty()) throw Error("the script " + path + " is empty", "check the step that writes it");
-  if (contains(script, "\n#PBS ") || contains(script, "\n#BSUB ")) {
+  if (contains("\n" + script, "\n#PBS") || contains("\n" + script, "\n#BSUB")) {
     log::warn("the #PBS and #BSUB lines of {} have no effect; write them as #SBATCH lines", path);
   }
   return script;
@@ -59,10 +59,12 @@ std::string fingerprint_of(const JobSpec& job) {
   Sha256 hash;
   JobSpec plain = job;
   plain.returns.clear();
+  // As in 0.1.0, so that its runs can still be joined.
+  for (const auto& glob : job.log_copies) plain.fetch.push_back({glob, false});
   hash.update(describe_job(plain, {}) + join(job.options.arguments(), "\n"));
   for (const auto& [name, value] : job.secrets) hash.update(name + "\n");
   Strings results;
-  for (const auto& fetch : job.fetch)
+  for (const auto& fetch : plain.fetch)
     results.push_back((fs::path(job.start_folder) / fetch.glob).lexically_normal());
   for (const auto& stage : job.stages) {
     for (std::size_t index = 0; index < stage->entries().size(); ++index) {

@@ -32,7 +32,8 @@ void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot
     link.defer("", link.send({"learn_bad_node", folder, outcome.nodes[0],
                               "job " + outcome.job_id + ": " + outcome.reason}));
   };
-  if (slot.verdict->reason_code == "node_failure") learn(*slot.verdict, folders[0]);
+  if (contains_item({"node_failure", "prolog_failed"}, slot.verdict->reason_code))
+    learn(*slot.verdict, folders[0]);
   // A check that fails everywhere is a broken check.
   if (!slot.evidence.events.healthy) return;
   for (const Slot* earlier : slot.job->slots) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bridge/run/run_request.hpp"
+#include "schedulers/slurm/values.hpp"
 #include "support/hash.hpp"
 #include "support/json.hpp"
 #include "support/secrets.hpp"
@@ -27,6 +27,12 @@ public:
 
   std::string code;
 };
+
+std::string wrapper_part(const std::string& name) {
+  const std::string_view text = template_text("job/" + name + ".sh");
+  // The first line is for shellcheck.
+  return std::string(text.substr(text.find('\n') + 1));
+}
 
 }  // namespace
 
@@ -82,42 +88,50 @@ std::string describe_job(const JobSpec& job, const Strings& packs) {
 
 std::string describe_secrets(const Variables& secrets) {
   std::string exports;
+  Strings names;
   Strings values;
   for (const auto& [name, value] : secrets) {
     exports += "export " + name + "=" + shell_quote(value) + "\n";
+    names.push_back(name);
     values.push_back(value);
   }
-  std::string masks;
-  for (const auto& text : texts_to_mask(values)) {
-    if (text.empty()) continue;
-    masks += "s/";
-    for (const char letter : text)
-      masks += contains("\\/.*[]^$", {&letter, 1}) ? std::string{'\\', letter} : std::string{letter};
-    masks += "/***/g\n";
-  }
-  return "SB_secret_code=" + shell_quote(exports) + "\nSB_masks=" + shell_quote(masks) + "\n";
+  exports += "SB_secret_names=(" + shell_join(names) + ")\n";
+  Strings masks = texts_to_mask(values);
+  std::erase(masks, "");
+  return "SB_secret_code=" + shell_quote(exports) + "\nSB_masks=(" + shell_join(masks) + ")\n";
 }
 
 std::string render_batch_script(const slurm::Options& options, const std::vector<ScriptJob>& jobs,
-                                const std::string& project, std::optional<Seconds> lease) {
+                                const RunRequest& run) {
   Json values;
   values["directives"] = options.directives();
-  values["lease"] = lease.value_or(Seconds(0)).count();
-  values["project"] = project_key(project);
-  Strings parts{"job/results.sh", "job/folder.sh", "job/log.sh", "job/payload.sh", "job/supervise.sh"};
+  values["lease"] = run.lease.value_or(Seconds(0)).count();
+  values["project"] = project_key(run.project);
+  // A suite's cells and a pipeline's steps are no batch scripts, and expect a clean checkout.
+  values["links_log"] = run.kind == "submit" ? "yes" : "";
   for (const auto& job : jobs) {
     Json& item = values["jobs"].emplace_back();
     item["pattern"] = job.index ? std::to_string(*job.index) : "*";
     item["attempt"] = job.attempt;
     item["description"] = job.description;
-    if (parts.size() == 5 && contains(job.description, "SB_image=")) parts.emplace_back("job/container.sh");
+    if (!job.array) continue;
+    const auto array = slurm::ArraySpec::parse(*job.array);
+    item["array"]["count"] = array.tasks.size();
+    item["array"]["first"] = array.tasks.front();
+    item["array"]["last"] = array.tasks.back();
+    item["array"]["step"] = array.step;
   }
+  const auto any_job_sets = [&](std::string_view variable) {
+    return std::ranges::any_of(jobs,
+                               [&](const ScriptJob& job) { return contains(job.description, variable); });
+  };
   std::string library;
-  for (const auto& part : parts) {
-    const std::string_view text = template_text(part);
-    // The first line is for shellcheck.
-    library += text.substr(text.find('\n') + 1);
-  }
+  for (const char* part :
+       {"common", "results", "folder", "signals", "watch", "log", "login", "payload", "supervise"})
+    library += wrapper_part(part);
+  if (any_job_sets("SB_has_secrets=")) library += wrapper_part("mask");
+  if (any_job_sets("SB_image=")) library += wrapper_part("container");
+  values["shell_state"] = wrapper_part("shell_state");
   values["library"] = library;
   return render_template("job/batch.mustache", values, Escape::shell);
 }

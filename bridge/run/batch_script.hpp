@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bridge/run/job_spec.hpp"
+#include "bridge/run/run_request.hpp"
 
 namespace bridge {
 
@@ -19,9 +20,11 @@ struct ScriptJob {
   /// Which of the job's working folders it uses.
   int attempt = 1;
   std::string description;
+  /// The user's whole array, of which a retry runs a part.
+  std::optional<std::string> array;
 };
 
 std::string render_batch_script(const slurm::Options& options, const std::vector<ScriptJob>& jobs,
-                                const std::string& project, std::optional<Seconds> lease);
+                                const RunRequest& run);
 
 }  // namespace bridge

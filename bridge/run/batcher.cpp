@@ -104,6 +104,12 @@ void Batcher::publish_due() {
 }
 
 void Batcher::stage(TrackedJob& job) {
+  const Slot* last = job.slots.empty() ? nullptr : job.slots.back();
+  if (last != nullptr && last->verdict && last->verdict->reason_code == "damaged_stage" &&
+      !job.spec.stages.empty() && damaged_.insert(last).second) {
+    job.description.clear();
+    for (const auto& stage : job.spec.stages) packs_.erase(stage);
+  }
   if (!job.description.empty()) return;
   Strings packs;
   for (const auto& stage : job.spec.stages) {
@@ -141,8 +147,8 @@ void Batcher::publish(const std::vector<Due>& members) {
     tasks += fmt::format("{} {} {}\n", index, job->key, job->spec.mailbox ? "yes" : "");
     if (!is_new_job) continue;
     const bool is_bundled = !task && members.size() > 1;
-    script_jobs.push_back(
-        {is_bundled ? std::optional(index) : std::nullopt, job->folder_number(attempt), job->description});
+    script_jobs.push_back({is_bundled ? std::optional(index) : std::nullopt, job->folder_number(attempt),
+                           job->description, job->spec.options.get("array")});
     if (!job->spec.secrets.empty()) append(secrets, {job->key, describe_secrets(job->spec.secrets)});
     for (const auto& stage : job->spec.stages) {
       if (const auto found = packs_.find(stage); found != packs_.end())
@@ -156,7 +162,7 @@ void Batcher::publish(const std::vector<Due>& members) {
                   batch.token,
                   previous,
                   encode_batch(batch),
-                  render_batch_script(batch.options, script_jobs, request_.project, request_.lease),
+                  render_batch_script(batch.options, script_jobs, request_),
                   tasks,
                   join({packs.begin(), packs.end()}, " ")};
   append(command, secrets);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "bridge/run/run_link.hpp"
 #include "bridge/run/run_request.hpp"
 #include "bridge/run/run_state.hpp"
@@ -34,6 +36,8 @@ private:
   RunLink& link_;
   const RunRequest& request_;
   std::map<std::shared_ptr<const Stage>, Strings> packs_;
+  /// Attempts whose damaged stage has been sent again.
+  std::set<const Slot*> damaged_;
   std::optional<int> conflict_;
 };
 

@@ -21,6 +21,7 @@ RemoteShell& Cluster::shell() {
 }
 
 void Cluster::await_greeting() {
+  const auto held = lock();
   shell();
   if (!greeting_) return;
   const Reply reply = shell_->await(*greeting_);
@@ -37,6 +38,7 @@ void Cluster::await_greeting() {
 }
 
 Reply Cluster::call(const Strings& command, std::string_view input) {
+  const auto held = lock();
   const auto ticket = shell().send(command, input);
   await_greeting();
   return shell_->await(ticket);
@@ -65,22 +67,31 @@ void Cluster::check(const std::string& action, const Reply& reply) const {
 }
 
 void Cluster::load(const std::string& template_name) {
+  const auto held = lock();
   if (contains_item(templates_, template_name)) return;
   templates_.push_back(template_name);
   if (shell_) shell_->define(template_text(template_name));
 }
 
 const std::string& Cluster::root() {
+  const auto held = lock();
   if (root_.empty()) await_greeting();
   return root_;
 }
 
 const std::string& Cluster::user() {
+  const auto held = lock();
   if (user_.empty()) await_greeting();
   return user_;
 }
 
+bool Cluster::is_connected() const {
+  const auto held = lock();
+  return shell_ != nullptr;
+}
+
 void Cluster::disconnect() {
+  const auto held = lock();
   shell_.reset();
   greeting_.reset();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "bridge/config/config.hpp"
 #include "transfer/remote_shell.hpp"
 
@@ -29,7 +31,9 @@ public:
   void await_greeting();
   /// Grows with each login, which makes the tickets of the one before void.
   std::uint64_t logins() const { return logins_; }
-  bool is_connected() const { return shell_ != nullptr; }
+  bool is_connected() const;
+  /// For the thread that renews a lease, and whoever uses `shell` beside it.
+  std::unique_lock<std::recursive_mutex> lock() const { return std::unique_lock(mutex_); }
   /// Forgets a broken link; the next use logs in again.
   void disconnect();
 
@@ -37,6 +41,7 @@ public:
   void check(const std::string& action, const Reply& reply) const;
 
 private:
+  mutable std::recursive_mutex mutex_;
   Site site_;
   Strings templates_;
   std::unique_ptr<RemoteShell> shell_;

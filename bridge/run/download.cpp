@@ -1,6 +1,7 @@
 #include "bridge/run/download.hpp"
 
 #include <deque>
+#include <span>
 
 #include "support/log.hpp"
 
@@ -11,63 +12,105 @@ constexpr std::uint64_t download_piece_bytes = 4 << 20;
 constexpr std::size_t files_per_request = 200;
 constexpr std::size_t requests_in_flight = 3;
 
-/// Cuts one stream of bytes into the listed files.
-class FileSplitter {
-public:
-  FileSplitter(const std::vector<RemoteFile>& files, fs::path target)
-      : files_(files), target_(std::move(target)) {}
+/// One request's worth: several small files, or a piece of a large one.
+struct Portion {
+  std::span<const RemoteFile> files;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  bool is_piece = false;
+};
 
-  void write(std::string_view bytes) {
-    for (; next_ < files_.size(); ++next_) {
-      const RemoteFile& file = files_[next_];
-      if (!open_) {
-        create_folders((target_ / file.path).parent_path());
-        open_.emplace(target_ / file.path, file.executable ? 0777 : 0666);
-        written_ = 0;
-      }
-      const std::string_view piece = bytes.substr(0, file.size - written_);
-      open_->write(piece);
-      bytes.remove_prefix(piece.size());
-      if ((written_ += piece.size()) < file.size) return;
-      open_->commit();
-      open_.reset();
+std::vector<Portion> portions_of(std::span<const RemoteFile> files) {
+  std::vector<Portion> portions;
+  for (std::size_t index = 0; index < files.size(); ++index) {
+    const std::uint64_t size = files[index].size;
+    if (size > download_piece_bytes) {
+      for (std::uint64_t offset = 0; offset < size; offset += download_piece_bytes)
+        portions.push_back(
+            {files.subspan(index, 1), offset, std::min(download_piece_bytes, size - offset), true});
+    } else if (Portion* last = portions.empty() ? nullptr : &portions.back();
+               last != nullptr && !last->is_piece && last->files.size() < files_per_request &&
+               last->size + size <= download_piece_bytes) {
+      last->files = {last->files.data(), last->files.size() + 1};
+      last->size += size;
+    } else {
+      portions.push_back({files.subspan(index, 1), 0, size});
     }
   }
+  return portions;
+}
+
+class Download {
+public:
+  Download(RunLink& link, std::string source, fs::path target)
+      : link_(link), source_(std::move(source)), target_(std::move(target)) {}
+
+  RunLink::Ticket request(const Portion& portion) {
+    if (portion.is_piece) {
+      return link_.send({"send_piece", source_ + "/" + portion.files[0].path, std::to_string(portion.offset),
+                         std::to_string(portion.size)});
+    }
+    Strings command{"send_files", source_};
+    for (const auto& file : portion.files) command.push_back("./" + file.path);
+    return link_.send(command);
+  }
+
+  void receive(const Portion& portion, const Reply& reply) {
+    if (reply.ok() && reply.out.size() == portion.size) return store(portion, reply.out);
+    if (portion.files.size() == 1) return note_unreadable(portion.files[0], reply);
+    // The bytes do not show which file is at fault.
+    std::vector<std::pair<Portion, RunLink::Ticket>> singles;
+    for (const auto& file : portion.files) {
+      const Portion single{{&file, 1}, 0, file.size};
+      singles.emplace_back(single, request(single));
+    }
+    for (const auto& [single, ticket] : singles) receive(single, link_.await(ticket));
+  }
+
+  void store(const Portion& portion, std::string_view bytes) {
+    for (const auto& file : portion.files) {
+      const std::string_view own = bytes.substr(0, portion.is_piece ? portion.size : file.size);
+      bytes.remove_prefix(own.size());
+      if (failures.contains(file.path)) continue;
+      try {
+        write(file, portion.offset, own);
+      } catch (const Error& error) {
+        failures.emplace(file.path, error);
+      } catch (const fs::filesystem_error& error) {
+        failures.emplace(file.path, Error(error.what()));
+      }
+    }
+  }
+
+  std::map<std::string, Error> failures;
 
 private:
-  const std::vector<RemoteFile>& files_;
-  fs::path target_;
-  std::size_t next_ = 0;
-  std::optional<PendingFile> open_;
-  std::uint64_t written_ = 0;
-};
-
-struct DownloadRequest {
-  Strings command;
-  std::uint64_t size = 0;
-};
-
-std::vector<DownloadRequest> download_requests(const std::string& source,
-                                               const std::vector<RemoteFile>& files) {
-  std::vector<DownloadRequest> requests;
-  for (const auto& file : files) {
-    if (file.size > download_piece_bytes) {
-      for (std::uint64_t offset = 0; offset < file.size; offset += download_piece_bytes) {
-        const auto size = std::min(download_piece_bytes, file.size - offset);
-        requests.push_back(
-            {{"send_piece", source + "/" + file.path, std::to_string(offset), std::to_string(size)}, size});
-      }
-      continue;
+  void write(const RemoteFile& file, std::uint64_t offset, std::string_view bytes) {
+    if (offset == 0) {
+      check_fetch_target(target_, file.path);
+      create_folders((target_ / file.path).parent_path());
+      open_.emplace(target_ / file.path, file.executable ? 0777 : 0666);
     }
-    const bool has_room = !requests.empty() && requests.back().command[0] == "send_files" &&
-                          requests.back().command.size() < files_per_request &&
-                          requests.back().size + file.size <= download_piece_bytes;
-    if (!has_room) requests.push_back({{"send_files", source}});
-    requests.back().command.push_back("./" + file.path);
-    requests.back().size += file.size;
+    open_->write(bytes);
+    if (offset + bytes.size() == file.size) open_->commit();
   }
-  return requests;
-}
+
+  void note_unreadable(const RemoteFile& file, const Reply& reply) {
+    if (reply.ok()) {
+      failures.emplace(file.path, Error("the result " + file.path + " changed while it was being fetched",
+                                        "make the job wait for the processes that write its results"));
+    } else {
+      failures.emplace(file.path,
+                       Error(fmt::format("cannot read the result {}: {}", file.path, trim(reply.err)),
+                             "let the job leave its results readable"));
+    }
+  }
+
+  RunLink& link_;
+  std::string source_;
+  fs::path target_;
+  std::optional<PendingFile> open_;
+};
 
 }  // namespace
 
@@ -99,39 +142,28 @@ void check_fetch_target(const fs::path& folder, const std::string& path) {
   }
 }
 
-void download_files(RunLink& link, const std::string& source, const std::vector<RemoteFile>& files,
-                    const fs::path& target, const std::optional<std::string>& content) {
+std::map<std::string, Error> download_files(RunLink& link, const std::string& source,
+                                            const std::vector<RemoteFile>& files, const fs::path& target,
+                                            const std::optional<std::string>& content) {
   std::uint64_t total = 0;
-  for (const auto& file : files) {
-    check_fetch_target(target, file.path);
-    total += file.size;
+  for (const auto& file : files) total += file.size;
+  Download download(link, source, target);
+  if (content && content->size() == total) {
+    download.store({files, 0, total}, *content);
+    return download.failures;
   }
-  FileSplitter splitter(files, target);
-  if (content && content->size() == total) return splitter.write(*content);
-
   log::Progress progress("fetching", total);
-  const auto requests = download_requests(source, files);
+  const auto portions = portions_of(files);
   std::deque<RunLink::Ticket> in_flight;
   std::size_t sent = 0;
-  try {
-    for (const auto& request : requests) {
-      while (sent < requests.size() && in_flight.size() < requests_in_flight) {
-        in_flight.push_back(link.send(requests[sent++].command));
-      }
-      const auto ticket = in_flight.front();
-      in_flight.pop_front();
-      const Reply reply = link.require("read the results", ticket);
-      if (reply.out.size() != request.size) {
-        throw Error("a result changed on the cluster while it was being fetched",
-                    "make the job wait for the processes that write its results");
-      }
-      splitter.write(reply.out);
-      progress.advance(request.size);
-    }
-  } catch (...) {
-    for (const auto ticket : in_flight) link.defer("", ticket);
-    throw;
+  for (const auto& portion : portions) {
+    while (sent < portions.size() && in_flight.size() < requests_in_flight)
+      in_flight.push_back(download.request(portions[sent++]));
+    download.receive(portion, link.await(in_flight.front()));
+    in_flight.pop_front();
+    progress.advance(portion.size);
   }
+  return download.failures;
 }
 
 void download_file(RunLink& link, const std::string& source, const fs::path& target) {

@@ -124,6 +124,7 @@ void Engine::drive(Observer& observer, const std::function<bool()>& done) {
       if (!owns_run()) throw;
       if (!stop_code_.empty()) abandon_jobs(relay);
     } catch (const Error& error) {
+      if (slurm_->has_connected() && cluster_.is_connected() && slurm_->cancel_if_purged()) throw;
       give_up(error);
     } catch (const std::exception& error) {
       give_up(Error(error.what()));

@@ -53,12 +53,16 @@ void Events::read_line(const std::string& line) {
     const auto [name, version] = split_once(rest, ',');
     gpu = trim(name);
     driver = trim(version);
+  } else if (kind == "warned") {
+    warned_at = number(0);
   } else if (kind == "phase") {
     phase = rest;
   }
   healthy |= kind == "healthy";
   launched |= kind == "launched";
   signalled |= kind == "signalled";
+  step_signalled |= kind == "step_signalled";
+  step_killed |= kind == "step_killed";
   out_of_memory |= kind == "out_of_memory";
 }
 

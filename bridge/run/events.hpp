@@ -26,7 +26,13 @@ struct Events {
   std::string phase;
   bool healthy = false;
   bool launched = false;
+  /// Slurm has sent SIGTERM to the whole job.
   bool signalled = false;
+  /// When the script alone last got a signal, such as the warning of a preemption.
+  UnixTime warned_at = 0;
+  /// One of its `srun` steps got such a signal; one died of it.
+  bool step_signalled = false;
+  bool step_killed = false;
   /// Why the wrapper gave up.
   std::string fault;
   std::string fault_detail;

@@ -43,12 +43,13 @@ void take_log_copy(JobSpec& spec, const char* option, std::string& pattern) {
   pattern = *value;
   std::string glob;
   for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] == '\\') continue;
     const bool is_field = pattern[at] == '%';
     glob += is_field ? '*' : pattern[at];
     if (is_field) at = std::min(pattern.find_first_not_of("0123456789", at + 1), pattern.size());
   }
   glob = (fs::path(spec.streams.folder) / glob).string();
-  if (stays_inside(glob)) spec.fetch.push_back({glob, false});
+  if (stays_inside(glob)) spec.log_copies.push_back(glob);
 }
 
 void take_honoured_options(JobSpec& spec) {

@@ -58,6 +58,8 @@ struct JobSpec {
   Strings caches;
 
   std::vector<FetchGlob> fetch;
+  /// Globs that the files of `--output` and `--error` fit. The job says which files those are.
+  Strings log_copies;
   fs::path fetch_to = ".";
   /// Variables that each name an empty file on the cluster; what the job writes there (up to 1 MiB) comes
   /// back in `JobRecord::returned`.

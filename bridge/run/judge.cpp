@@ -91,14 +91,25 @@ void Judge::mind_wait(Slot& slot) {
     }
   }
   if (!powers.drives) return;
-  const bool is_hopeless =
-      slurm::can_never_start(reason, contains(batch.options.get("partition").value_or(""), ","));
+  if (slurm::is_held_after_failed_launch(reason) && slot.releases++ < slot.job->spec.retries) {
+    // The node has drained itself, so the job goes elsewhere.
+    link_.defer("", link_.send({"for_each_cluster", "on_cluster", "scontrol", "release",
+                                slot.with_facts({}).job_id}));
+    return poller_.ask_soon(slot, Milliseconds(5000));
+  }
+  // A site's plugin may have added partitions, so Slurm's list counts and not the user's.
+  const bool is_hopeless = slurm::can_never_start(reason, contains(report->partitions, ","));
   const bool lacks_nodes = reason.starts_with("ReqNodeNotAvail") || reason.starts_with("Nodes required");
   if ((is_hopeless || lacks_nodes) && submitter_.lift_avoidance(batch))
     return poller_.ask_soon(slot, Milliseconds(5000));
   slot.hopeless_answers = is_hopeless ? slot.hopeless_answers + 1 : 0;
   if (slot.hopeless_answers == 1) poller_.ask_soon(slot, state_.patience / 4);
-  if (slot.hopeless_answers == 2) cancel(slot.job->key, "never_starts");
+  if (slot.hopeless_answers != 2 || state_.cancel_codes.contains(slot.job->key)) return;
+  if (const auto limit = slurm::broken_job_limit(reason)) {
+    const Strings command{"for_each_cluster", "limits_on", slot.slurm_id(), limit->holder, limit->field};
+    slot.wait_limit = slurm::describe_limit(*limit, link_.await(link_.send(command)).out);
+  }
+  cancel(slot.job->key, "never_starts");
 }
 
 void Judge::mind_queue_timeout(Slot& slot) {
@@ -120,10 +131,9 @@ void Judge::try_to_conclude(Slot& slot) {
   if (!outcome || (!powers.is_glance && poller_.awaits_accounting(slot))) return;
   if (outcome->reason_code == "never_starts" && !slot.wait_reason.empty()) {
     outcome->reason += ": " + slurm::explain_wait(slot.wait_reason);
+    if (!slot.wait_limit.empty()) outcome->reason += " (" + slot.wait_reason + ": " + slot.wait_limit + ")";
   }
-  const JobSpec& spec = slot.job->spec;
-  const bool retries = is_worth_retrying(*outcome) && slot.attempt <= spec.retries &&
-                       (spec.workspace.empty() || !events.launched);
+  const bool retries = slot.may_retry(*outcome);
   slot.conclude(std::move(*outcome), retries ? Sequel::retry : Sequel::none);
   if (!powers.drives && slot.verdict->decided_by != "slurm") slot.verdict_is_stored = true;
   if (retries && powers.drives && !slot.job->lacks_secrets) {

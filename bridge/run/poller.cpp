@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 constexpr Milliseconds first_pending_pause = 2500ms;
 constexpr Milliseconds longest_poll_pause = 60s;
 constexpr Milliseconds accounting_allowance = 2s;
+/// A node drains itself a moment after it has cancelled the job.
+constexpr Milliseconds drain_allowance = 1500ms;
 
 bool is_asked_about(const Slot* slot) {
   return !slot->verdict && !slot->slurm_id().empty();
@@ -25,6 +27,7 @@ public:
       const auto at = report.folder.rfind(run_folder);
       if (at == std::string::npos) continue;
       const Key key{report.folder.substr(at + run_folder.size()), report.task.value_or(0)};
+      if (!key.first.starts_with("batches/")) other_jobs_.emplace(key.first + "/", report.id);
       reports_.emplace(key, std::move(report));
     }
   }
@@ -36,12 +39,27 @@ public:
     for (auto entry = first; entry != last; ++entry) {
       const slurm::JobReport& report = entry->second;
       if (slot.evidence.events.starts > 0 && report.id != slot.slurm_id()) continue;
-      if (best == nullptr || best->has_ended()) best = &report;
+      if (best == nullptr || rank(report) >= rank(*best)) best = &report;
     }
     return best;
   }
 
+  /// The jobs, not the bridge's own, whose working folder lies in `folder`.
+  Strings jobs_within(const std::string& folder) const {
+    Strings ids;
+    for (const auto& [path, id] : other_jobs_) {
+      if (path.starts_with(folder + "/") && !contains_item(ids, id)) ids.push_back(id);
+    }
+    return ids;
+  }
+
 private:
+  /// A federation's revoked copy says only that the job has gone to another cluster.
+  static int rank(const slurm::JobReport& report) {
+    return report.state == "REVOKED" ? 0 : report.has_ended() ? 1 : 2;
+  }
+
+  std::set<std::pair<std::string, std::string>> other_jobs_;
   using Key = std::pair<std::string, int>;
   std::multimap<Key, slurm::JobReport> reports_;
 };
@@ -96,23 +114,28 @@ Clock::time_point Poller::next_due() {
   return std::max(due, asked_at_ + gap);
 }
 
-Poller::Question Poller::question() {
+Poller::Question Poller::question(bool is_for_exit) {
   Question question;
   std::set<std::string> ids;
-  bool is_doubted = false;
+  std::set<std::string> suspects;
+  // A job that has ended may have left a successor.
+  bool needs_all_jobs = is_for_exit;
   bool needs_queue = false;
   for (Slot* slot : state_.open_slots()) {
     if (!is_asked_about(slot)) continue;
     question.slots.push_back(slot);
     ids.insert(slot->slurm_id());
-    is_doubted |= slot->batch->submission.doubted;
-    needs_queue |= !slot->evidence.slurm_has_ended();
+    needs_all_jobs |= slot->batch->submission.doubted || slot->evidence.events.exit;
+    if (slot->evidence.may_have_failed_prolog())
+      suspects.insert(slot->evidence.report->nodes.begin(), slot->evidence.report->nodes.end());
+    needs_queue |= !slot->evidence.slurm_has_ended() || (slot->evidence.events.exit && !slot->successors);
   }
   // For two ids or more, squeue would load every job of the cluster.
-  const std::string selection = !needs_queue                     ? "-"
-                                : ids.size() == 1 && !is_doubted ? "--jobs=" + *ids.begin()
-                                                                 : "";
-  question.arguments = {selection, slurm::queue_format()};
+  const std::string selection = !needs_queue                         ? "-"
+                                : ids.size() == 1 && !needs_all_jobs ? "--jobs=" + *ids.begin()
+                                                                     : "";
+  question.lists_all_jobs = selection.empty();
+  question.arguments = {selection, slurm::queue_format(), join({suspects.begin(), suspects.end()}, ",")};
   if (has_accounting_) append(question.arguments, slurm::accounting_arguments({ids.begin(), ids.end()}));
   return question;
 }
@@ -125,8 +148,12 @@ void Poller::read_answer(const Question& question, const Reply& reply) {
     has_accounting_ = false;
   const ReportIndex queue(slurm::parse_queue(reply.part("queue")), run_id_);
   const ReportIndex accounted(slurm::parse_accounting(accounting), run_id_);
+  const Strings failed_nodes = slurm::parse_failed_nodes(reply.part("nodes"));
   for (Slot* slot : question.slots) {
     Evidence& evidence = slot->evidence;
+    if (evidence.may_have_failed_prolog() && reply.has_part("nodes")) note_nodes(*slot, failed_nodes);
+    if (answered && question.lists_all_jobs && evidence.events.starts > 0)
+      slot->successors = queue.jobs_within(slot->job->work_folder(slot->attempt));
     const slurm::JobReport* in_queue = queue.find(*slot);
     const slurm::JobReport* in_books = accounted.find(*slot);
     // Accounting lags, and may show the end of a start that the controller has since requeued.
@@ -147,6 +174,14 @@ void Poller::read_answer(const Question& question, const Reply& reply) {
   }
 }
 
+void Poller::note_nodes(Slot& slot, const Strings& failed_nodes) const {
+  Evidence& evidence = slot.evidence;
+  const bool has_failed = std::ranges::any_of(
+      evidence.report->nodes, [&](const auto& node) { return contains_item(failed_nodes, node); });
+  if (has_failed || (slot.ending_since && Clock::now() >= *slot.ending_since + drain_allowance))
+    evidence.node_has_failed = has_failed;
+}
+
 void Poller::schedule(Slot& slot) {
   Evidence& evidence = slot.evidence;
   const Events& events = evidence.events;
@@ -165,6 +200,7 @@ void Poller::schedule(Slot& slot) {
   slot.ask_at = now + std::min(slot.ask_pause, longest_poll_pause);
   slot.ask_pause = std::min(slot.ask_pause * 3, longest_poll_pause);
   if (awaits_accounting(slot)) slot.ask_at = now + 250ms;
+  if (evidence.may_have_failed_prolog()) slot.ask_at = now + 800ms;
   if (!slot.ending_since || slurm_is_done) return;
 
   const auto deadline = *slot.ending_since + (is_completing ? state_.patience / 4 : state_.patience);

@@ -30,6 +30,10 @@ void span_parts(TaskRecord& whole, const std::vector<Part>& parts) {
     if (has_ended(whole.state)) whole.ended_at = std::max(whole.ended_at, part.ended_at);
     whole.attempts = std::max(whole.attempts, part.attempts);
     whole.peak_memory_bytes = std::max(whole.peak_memory_bytes, part.peak_memory_bytes);
+    for (const auto& id : part.successors.value_or(Strings())) {
+      if (!whole.successors) whole.successors.emplace();
+      if (!contains_item(*whole.successors, id)) whole.successors->push_back(id);
+    }
     for (const auto& node : part.nodes) {
       if (!contains_item(whole.nodes, node)) whole.nodes.push_back(node);
     }

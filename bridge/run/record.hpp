@@ -56,6 +56,8 @@ struct TaskRecord {
   UnixTime ended_at = 0;
   std::optional<std::uint64_t> peak_memory_bytes;
   std::optional<std::uint64_t> requested_memory_bytes;
+  /// The jobs that it has submitted from its working folder. Nothing where Slurm could not be asked.
+  std::optional<Strings> successors;
 };
 
 /// A job as a whole: its own fields are those of its lowest failed task, else of its first.

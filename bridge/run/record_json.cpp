@@ -54,6 +54,7 @@ Json task_to_json(const TaskRecord& task) {
   json["ended_at"] = time_or_null(task.ended_at);
   json["peak_memory_bytes"] = or_null(task.peak_memory_bytes);
   json["requested_memory_bytes"] = or_null(task.requested_memory_bytes);
+  json["successors"] = or_null(task.successors);
   return json;
 }
 
@@ -77,7 +78,8 @@ TaskRecord task_from_json(const Json& json) {
           record_time(json, "started_at"),
           record_time(json, "ended_at"),
           record_field<std::uint64_t>(json, "peak_memory_bytes"),
-          record_field<std::uint64_t>(json, "requested_memory_bytes")};
+          record_field<std::uint64_t>(json, "requested_memory_bytes"),
+          record_field<Strings>(json, "successors")};
 }
 
 Json job_to_json(const JobRecord& job) {

@@ -12,19 +12,50 @@ Seconds reconnect_limit() {
 }
 
 RunLink::RunLink(Cluster& cluster, std::string run_id) : cluster_(cluster), run_id_(std::move(run_id)) {
-  for (const char* name : {"job/results.sh", "remote/runs.sh", "remote/jobs.sh", "remote/submit.sh",
-                           "remote/watch.sh", "remote/files.sh", "remote/gc.sh"}) {
+  for (const char* name : {"job/common.sh", "job/results.sh", "remote/runs.sh", "remote/jobs.sh",
+                           "remote/submit.sh", "remote/watch.sh", "remote/files.sh", "remote/gc.sh"}) {
     cluster_.load(name);
   }
 }
 
+void RunLink::start_watching(std::optional<Seconds> lease) {
+  const auto lock = cluster_.lock();
+  watching_ = true;
+  if (!lease) return;
+  renewal_pause_ = Milliseconds(*lease) / 3;
+  if (!renewer_.joinable())
+    renewer_ = std::jthread([this](const std::stop_token& stop) { renew_lease(stop); });
+}
+
+void RunLink::renew_lease(const std::stop_token& stop) {
+  leave_signals_to_main_thread();
+  std::mutex mutex;
+  std::unique_lock sleeping(mutex);
+  std::optional<Ticket> renewal;
+  while (!std::condition_variable_any().wait_for(sleeping, stop, Milliseconds(100),
+                                                 [&] { return stop.stop_requested(); })) {
+    const auto lock = cluster_.lock();
+    if (!has_answered_ || (!renewal && Clock::now() - renewed_at_ < renewal_pause_)) continue;
+    try {
+      if (!renewal) renewal = send({"true"});
+      if (poll(*renewal, Milliseconds(0))) renewal.reset();
+    } catch (const std::exception&) {
+      // The main thread meets the same fault with its next request, and reports it.
+      return;
+    }
+  }
+}
+
 RunLink::Ticket RunLink::send(const Strings& command, std::string input) {
+  const auto lock = cluster_.lock();
+  renewed_at_ = Clock::now();
   Strings whole{watching_ ? "watching" : "in_run", run_id_};
   append(whole, command);
   return send_outside(std::move(whole), std::move(input));
 }
 
 RunLink::Ticket RunLink::send_outside(Strings command, std::string input) {
+  const auto lock = cluster_.lock();
   unanswered_[++last_ticket_] = {std::move(command), std::move(input)};
   return last_ticket_;
 }
@@ -42,6 +73,7 @@ void RunLink::send_unsent() {
 }
 
 std::optional<Reply> RunLink::poll(Ticket ticket, Milliseconds wait) {
+  const auto lock = cluster_.lock();
   while (!replies_.contains(ticket)) {
     try {
       send_unsent();
@@ -109,6 +141,7 @@ void RunLink::settle() {
 }
 
 void RunLink::flush_quietly() {
+  const auto lock = cluster_.lock();
   try {
     send_unsent();
     cluster_.shell().flush();

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <condition_variable>
 #include <map>
+#include <thread>
 
 #include "bridge/run/cluster.hpp"
 
@@ -21,8 +23,9 @@ public:
   const std::string& run_id() const { return run_id_; }
   Cluster& cluster() { return cluster_; }
   bool has_connected() const { return was_connected_; }
-  /// From now on each request renews the run's lease.
-  void start_watching() { watching_ = true; }
+  /// From now on each request renews the run's lease, and a thread sends one whenever the bridge is held up
+  /// elsewhere: by a reader of its output, say, or by a results server.
+  void start_watching(std::optional<Seconds> lease);
 
   /// Runs `command` in the run's folder.
   Ticket send(const Strings& command, std::string input = {});
@@ -48,6 +51,7 @@ private:
     Handler handler;
   };
 
+  void renew_lease(const std::stop_token& stop);
   void send_unsent();
   void recover(const LinkError& error);
 
@@ -64,6 +68,10 @@ private:
   std::map<Ticket, Deferred> deferred_;
   std::optional<Clock::time_point> broken_since_;
   Milliseconds pause_{0};
+  Milliseconds renewal_pause_{0};
+  Clock::time_point renewed_at_ = Clock::now();
+  /// Last, so that it ends before the rest.
+  std::jthread renewer_;
 };
 
 }  // namespace bridge

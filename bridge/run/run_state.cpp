@@ -34,6 +34,10 @@ Strings Cursor::take_lines(std::string_view bytes) {
   return lines;
 }
 
+std::string TrackedJob::work_folder(int attempt) const {
+  return spec.workspace.empty() ? folder(attempt) + "/work" : workspace_folder(spec.workspace);
+}
+
 const std::string& Slot::slurm_id() const {
   return evidence.events.job_id.empty() ? batch->submission.job_id : evidence.events.job_id;
 }
@@ -58,11 +62,20 @@ TaskRecord Slot::with_facts(TaskRecord outcome) const {
   outcome.started_at = events.starts > 0 || report.nodes.empty() ? events.started_at : report.started_at;
   if (has_ended(outcome.state))
     outcome.ended_at = events.exit ? events.exit->time : report.has_ended() ? report.ended_at : 0;
+  outcome.successors = successors;
   outcome.peak_memory_bytes = report.peak_memory_bytes;
   if (const auto memory = batch->options.get("mem"); memory && *memory != "0") {
     outcome.requested_memory_bytes = slurm::MemorySize::parse(*memory).mebibytes() << 20;
   }
   return outcome;
+}
+
+bool Slot::may_retry(const TaskRecord& outcome) const {
+  const JobSpec& spec = job->spec;
+  // Only the bridge that has the files can send them again.
+  if (outcome.reason_code == "damaged_stage" && spec.stages.empty()) return false;
+  return is_worth_retrying(outcome) && attempt <= spec.retries &&
+         (spec.workspace.empty() || !evidence.events.launched);
 }
 
 void Slot::conclude(TaskRecord outcome, Sequel next) {

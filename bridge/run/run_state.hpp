@@ -40,6 +40,11 @@ struct TrackedJob {
   bool is_array() const { return latest.begin()->first.has_value(); }
   /// The tasks of an array share the first attempt's folder.
   int folder_number(int attempt) const { return is_array() ? 1 : attempt; }
+  /// Within the run's folder.
+  std::string folder(int attempt) const {
+    return "jobs/" + key + "." + std::to_string(folder_number(attempt));
+  }
+  std::string work_folder(int attempt) const;
 };
 
 /// What follows a verdict.
@@ -74,13 +79,19 @@ struct Slot {
   /// When the first of the two witnesses, Slurm and the events, told of its end.
   std::optional<Clock::time_point> ending_since;
   std::string wait_reason;
+  /// The limit that keeps it waiting, in words.
+  std::string wait_limit;
   int hopeless_answers = 0;
+  int releases = 0;
+  /// See `TaskRecord::successors`.
+  std::optional<Strings> successors;
 
   /// The id that sbatch gave to the job that has claimed it; empty before submission.
   const std::string& slurm_id() const;
   std::string path(std::string_view file) const;
   /// `outcome` with the facts of this attempt filled in.
   TaskRecord with_facts(TaskRecord outcome) const;
+  bool may_retry(const TaskRecord& outcome) const;
   void conclude(TaskRecord outcome, Sequel next = Sequel::none);
 };
 

@@ -1,5 +1,7 @@
 #include "bridge/run/run_store.hpp"
 
+#include <fmt/format.h>
+
 #include "support/format_version.hpp"
 #include "support/hash.hpp"
 #include "support/json.hpp"
@@ -8,7 +10,7 @@
 namespace bridge {
 namespace {
 
-constexpr int exit_no_such_run = 66;
+constexpr int exit_damaged_run = 67;
 
 Json options_to_json(const slurm::Options& options) {
   return encode_base64(shell_join(options.arguments()));
@@ -41,6 +43,7 @@ Json tracked_job_to_json(const TrackedJob& job) {
   for (const auto& [name, value] : spec.secrets) json["secrets"].push_back(name);
   for (const auto& [glob, required] : spec.fetch)
     json[required ? "fetch" : "fetch_optional"].push_back(encode_base64(glob));
+  for (const auto& glob : spec.log_copies) json["log_copies"].push_back(encode_base64(glob));
   return json;
 }
 
@@ -59,6 +62,8 @@ TrackedJob& adopt_job(RunState& state, const Json& json) {
     if (const int seconds = json.at("queue_timeout"); seconds > 0) spec.queue_timeout = Seconds(seconds);
     for (const auto& glob : json.at("fetch")) spec.fetch.push_back({stored_bytes(glob), true});
     for (const auto& glob : json.at("fetch_optional")) spec.fetch.push_back({stored_bytes(glob), false});
+    for (const auto& glob : json.value("log_copies", Json::array()))
+      spec.log_copies.push_back(stored_bytes(glob));
     // A job can write this file, so its names must never choose among the runner's variables.
     for (const auto& name : json.at("secrets").get<Strings>()) spec.secrets[name] = "";
     job = &state.add_job(std::move(spec));
@@ -167,6 +172,11 @@ StoredRun load_run(RunLink& link, RunState& state) {
     throw NoSuchRun(std::string(trim(reply.err)) + " on " + link.cluster().site().name,
                     "check the id and the site; 'slurm-bridge history' lists this machine's runs");
   }
+  const auto damaged = [&](std::string_view cause) {
+    return DamagedRun(fmt::format("the run {} is damaged: {}", link.run_id(), trim(cause)),
+                      "its logs and files are in " + link.cluster().root() + "/runs/" + link.run_id());
+  };
+  if (reply.status == exit_damaged_run) throw damaged(reply.err);
   link.cluster().check("read the run " + link.run_id(), reply);
   StoredRun run{RunHeader::decode(reply.part("run"), link.run_id())};
   try {
@@ -183,10 +193,15 @@ StoredRun load_run(RunLink& link, RunState& state) {
       }
     }
   } catch (const Json::exception& error) {
-    throw Error("the run " + link.run_id() + " is damaged: " + error.what(),
-                "its logs and files are in " + link.cluster().root() + "/runs/" + link.run_id());
+    throw damaged(error.what());
   }
   return run;
+}
+
+Strings cancel_unrecorded_run(Cluster& cluster, const std::string& run_id) {
+  RunLink link(cluster, run_id);
+  return split_lines(
+      link.require("look for the run in the queue", link.send_outside({"cancel_unrecorded", run_id})).out);
 }
 
 }  // namespace bridge

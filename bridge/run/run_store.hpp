@@ -8,9 +8,18 @@ namespace bridge {
 
 inline constexpr int run_folder_format_version = 1;
 
-class NoSuchRun : public Error {
+/// The status of any request to a run that has no folder.
+inline constexpr int exit_no_such_run = 66;
+
+/// The run's folder lacks a part, or has one that cannot be read.
+class DamagedRun : public Error {
 public:
   using Error::Error;
+};
+
+class NoSuchRun : public DamagedRun {
+public:
+  using DamagedRun::DamagedRun;
 };
 
 /// A run's `run.json`.
@@ -37,5 +46,7 @@ struct StoredRun {
 
 /// Reads the run's folder, and adds the batches that `state` lacks.
 StoredRun load_run(RunLink& link, RunState& state);
+/// Cancels a run by what the queue says of it, without its folder. Gives the ids of the jobs that it had.
+Strings cancel_unrecorded_run(Cluster& cluster, const std::string& run_id);
 
 }  // namespace bridge

@@ -8,6 +8,7 @@
 #include "support/hash.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
+#include "support/signals.hpp"
 
 namespace bridge {
 namespace {
@@ -40,11 +41,12 @@ void SlurmExecutor::open() {
   const std::string keep = std::to_string(link_.cluster().site().keep.count());
   const auto ticket = link_.send_outside({"open_run", request_.run_id, header.encode(), lease, keep});
   is_open_ = true;
-  link_.start_watching();
+  link_.start_watching(request_.lease);
   link_.defer("make the run's folder", ticket, [this, creator = header.creator](const Reply& reply) {
     const RunHeader found = RunHeader::decode(reply.out, request_.run_id);
     has_joined_ = found.creator != creator;
     request_.lease = found.request.lease;
+    link_.start_watching(request_.lease);
     if (found.request.fingerprint == request_.fingerprint) return;
     throw Error("the run " + request_.run_id + " has this " + (request_.key.empty() ? "id" : "key") +
                     " and another request",
@@ -87,7 +89,7 @@ void SlurmExecutor::want_stored_jobs() {
     if (attachment_->adjust) attachment_->adjust(job.spec, request_);
   }
   judge_.powers.drives = attachment_->drives && knows_all_jobs();
-  if (judge_.powers.drives) link_.start_watching();
+  if (judge_.powers.drives) link_.start_watching(request_.lease);
 }
 
 void SlurmExecutor::attach(const Attachment& attachment) {
@@ -101,8 +103,13 @@ void SlurmExecutor::attach(const Attachment& attachment) {
 void SlurmExecutor::glance(Observer& observer) {
   if (stored_.record && !attachment_->reads_logs) return;
   judge_.powers.is_glance = true;
-  for (const bool asks : {false, true}) {
+  const auto awaits_node = [](const Slot* slot) {
+    return !slot->verdict && slot->evidence.may_have_failed_prolog() && !slot->evidence.node_has_failed;
+  };
+  for (int look = 0; look < 2 || std::ranges::any_of(state_.open_slots(), awaits_node); ++look) {
+    const bool asks = look > 0;
     if (asks && poller_.question().slots.empty()) break;
+    if (look > 2) pause_for(Milliseconds(1500));
     for (bool first = true, is_complete = false; !is_complete; first = false) {
       tracker_.begin_round(Clock::now(), asks && first ? Tracker::Asks::now : Tracker::Asks::never);
       while (!tracker_.await_round(longest_round)) {
@@ -130,6 +137,12 @@ void SlurmExecutor::confirm_cancel() {
   throw Error(
       "Slurm has not confirmed the cancel: " + reply.err,
       "the run is marked, so its jobs end themselves and none starts; run the command again to make sure");
+}
+
+bool SlurmExecutor::cancel_if_purged() {
+  if (state_.batches.empty() || link_.await(link_.send({"true"})).status != exit_no_such_run) return false;
+  link_.await(link_.send_outside({"cancel_unrecorded", request_.run_id}));
+  return true;
 }
 
 void SlurmExecutor::send_cancels() {
@@ -192,8 +205,8 @@ void SlurmExecutor::finish_jobs(Observer& observer) {
   const auto finish_ready = [&] {
     for (const auto& [job, ticket] : std::exchange(ready, {})) {
       JobRecord record = state_.record_of(*job, false);
-      if (ticket) receive_results(link_, *job, link_.await(*ticket), record);
-      if (fetches) release_folder(link_, *job, record);
+      const bool are_kept = !ticket || receive_results(link_, *job, link_.await(*ticket), record);
+      if (fetches) release_folder(link_, *job, record, are_kept);
       job->result = std::move(record);
       observer.on_finished(*job->result);
     }
@@ -278,7 +291,7 @@ void SlurmExecutor::close(const RunRecord& record) {
   });
   if (!is_whole || may_go_on) return;
   Strings command{"close_run", dump_json(run_to_json(record))};
-  if (record.succeeded()) command.emplace_back("workspaces");
+  if (record.succeeded() && record.successors.value_or(Strings()).empty()) command.emplace_back("workspaces");
   link_.defer("", link_.send(command));
   link_.flush_quietly();
 }

@@ -27,6 +27,8 @@ public:
   std::string cancel_code() const { return state_.run_cancel_code(); }
   /// Throws unless Slurm has taken the cancels so far.
   void confirm_cancel();
+  /// If the run's folder has gone, cancels its jobs by what the queue says. Whether it has.
+  bool cancel_if_purged();
   /// Sends what is pending, and awaits it.
   void settle();
   /// Stores the run's final record; `settle` awaits it.

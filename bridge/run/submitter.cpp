@@ -87,7 +87,7 @@ void Submitter::launch(Batch& batch, Progress& progress) {
                   join(progress.excluded, ","),
                   join(progress.avoided, ","),
                   progress.uses_learnt ? join(bad_node_folders(request_.project), " ") : ""};
-  command.emplace_back(batch.is_array() ? "events.%a" : "events.0");
+  command.emplace_back(batch.is_array() ? "%a" : "0");
   slurm::Options options = batch.options;
   options.take("exclude");
   append(command, options.arguments());
@@ -97,6 +97,13 @@ void Submitter::launch(Batch& batch, Progress& progress) {
 void Submitter::handle_setback(Batch& batch, Progress& progress) {
   using Kind = slurm::SbatchReply::Kind;
   const auto& [reply, prepare_status] = *batch.submission.setback;
+  if (prepare_status && contains(reply.message, "the staged files are damaged")) {
+    const TaskRecord outcome = damaged_stage_outcome();
+    for (auto& slot : batch.slots) {
+      if (!slot.verdict) slot.conclude(outcome, slot.may_retry(outcome) ? Sequel::retry : Sequel::none);
+    }
+    return;
+  }
   if (prepare_status) {
     return refuse(batch, "prepare_failed",
                   fmt::format("preparing its folder on the login node ended with exit code {}{}",
@@ -113,6 +120,7 @@ void Submitter::handle_setback(Batch& batch, Progress& progress) {
                   "run the command again when the cluster is back");
   }
   progress.unreachable_since.reset();
+  if (reply.kind == Kind::busy) return retry_later(progress, "Slurm is busy; trying again\n" + reply.message);
   if (reply.kind == Kind::no_sbatch)
     return refuse(batch, "refused", link_.cluster().site().name + " has no sbatch: " + reply.message,
                   no_slurm_hint);
@@ -128,7 +136,7 @@ void Submitter::handle_setback(Batch& batch, Progress& progress) {
   }
   if (reply.kind == Kind::no_room) {
     return retry_later(progress,
-                       "the account has as many jobs as it may; waiting for room\n" + reply.message);
+                       "the queue takes no more jobs from this account; waiting for room\n" + reply.message);
   }
   if (reply.kind == Kind::no_node_fits && !batch.submission.avoiding.empty()) {
     // The last node that fits is never excluded: first the learnt nodes come back, then this run's own.

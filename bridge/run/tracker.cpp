@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bridge/run/run_store.hpp"
 #include "support/log.hpp"
 
 namespace bridge {
@@ -85,7 +86,7 @@ void Tracker::begin_round(Clock::time_point until, Asks asks) {
   const auto ask_at = poller_.next_due();
   round_->asks_first = asks == Asks::now || (asks == Asks::when_due && ask_at <= now);
   if (round_->asks_first || (asks == Asks::when_due && slots.size() == 1))
-    round_->question = poller_.question();
+    round_->question = poller_.question(!round_->asks_first);
   const auto left =
       round_->asks_first ? Milliseconds(0) : std::chrono::ceil<Milliseconds>(std::min(until, ask_at) - now);
   // A look costs the login node in step with the number of files.
@@ -107,6 +108,10 @@ bool Tracker::await_round(Milliseconds wait) {
 bool Tracker::end_round(Observer& observer) {
   const Round round = *std::exchange(round_, std::nullopt);
   const Reply& reply = *round.reply;
+  if (reply.status == exit_no_such_run) {
+    throw NoSuchRun("the folder of the run " + link_.run_id() + " has been removed from the cluster",
+                    "if a scratch purge took it, set the site's root to a folder that is kept");
+  }
   link_.cluster().check("follow the run " + link_.run_id(), reply);
   if (round.asks_first && reply.has_part("queue")) poller_.read_answer(round.question, reply);
   for (const auto& [label, bytes] : reply.parts) {

@@ -78,9 +78,38 @@ std::optional<TaskRecord> imposed_outcome(const std::string& state, bool out_of_
   return std::nullopt;
 }
 
+/// With a grace time, Slurm warns a job and lets it go on. Its state then says little: before 24.05 it is
+/// that of the script's exit, and from then on PREEMPTED. What tells is whether the script ended because of
+/// the warning.
+bool was_cut_short(const Events& events) {
+  if (!events.exit || events.signalled || !events.noted_state.empty() || events.step_killed) return true;
+  if (events.exit->code == 0) return events.warned_at != 0 && events.exit->time - events.warned_at <= 1;
+  return events.warned_at != 0 || events.step_signalled || events.exit->code == 128 + SIGTERM;
+}
+
+/// Slurm's state, but PREEMPTED if and only if a preemption has ended the job.
+std::string state_after_grace(const Evidence& evidence, const std::string& state) {
+  const Events& events = evidence.events;
+  const bool was_warned = evidence.report && evidence.report->was_preempted &&
+                          contains_item({"COMPLETED", "FAILED", "TIMEOUT", ""}, state) &&
+                          events.noted_state != "TIMEOUT" && !events.out_of_memory;
+  if (state != "PREEMPTED" && !was_warned) return state;
+  if (was_cut_short(events)) return "PREEMPTED";
+  return events.exit->code == 0 ? "COMPLETED" : "FAILED";
+}
+
 std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string& state,
                                      std::optional<int> slurm_code) {
   const Events& events = evidence.events;
+  if (evidence.may_have_failed_prolog()) {
+    if (!evidence.node_has_failed) return std::nullopt;
+    if (*evidence.node_has_failed) return fault_outcome("prolog_failed", "the prolog of its node failed");
+  }
+  // A job that has finished in its grace time must not run again, and its exit event may still be on its way.
+  if (state == "PREEMPTED" && evidence.report && evidence.report->was_preempted && !events.is_ending() &&
+      !evidence.waited_out)
+    return std::nullopt;
+  if (events.fault == "purged") return storage_outcome("its folder was removed");
   if (events.fault == "lease_expired" || events.fault == "queue_timeout")
     return cancelled_outcome(events.fault);
   // A cancel that came too late changes nothing.
@@ -93,6 +122,7 @@ std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string
   const bool step_killed = evidence.report && evidence.report->step_ran_out_of_memory;
   if (auto imposed = imposed_outcome(state, events.out_of_memory || step_killed)) return imposed;
   if (events.fault == "storage") return storage_outcome(events.fault_detail);
+  if (events.fault == "damaged_stage") return damaged_stage_outcome();
   if (events.fault == "secrets_missing") {
     return fault_outcome("secrets_missing", "its secrets were gone when it started", "submit it again");
   }
@@ -131,7 +161,7 @@ std::optional<TaskRecord> decide(const Evidence& evidence) {
   if (!evidence.slurm_is_done()) {
     // A requeued job is pending again after its exit event.
     const bool will_return = events.noted_state == "REQUEUED" ||
-                             (report && report->state != "COMPLETING" && report->state != "RUNNING");
+                             (report && !contains_item({"COMPLETING", "RUNNING", "REVOKED"}, report->state));
     const bool is_over = events.exit || (report && report->state == "COMPLETING" &&
                                          (!events.noted_state.empty() || !evidence.cancel_code.empty()));
     if (!evidence.waited_out || will_return || !is_over) return std::nullopt;
@@ -139,7 +169,8 @@ std::optional<TaskRecord> decide(const Evidence& evidence) {
   const std::string state = by_slurm                           ? report->state
                             : events.noted_state == "REQUEUED" ? ""
                                                                : events.noted_state;
-  auto outcome = outcome_by(evidence, state, by_slurm ? report->exit_code : std::nullopt);
+  auto outcome =
+      outcome_by(evidence, state_after_grace(evidence, state), by_slurm ? report->exit_code : std::nullopt);
   if (!outcome) return std::nullopt;
   outcome->decided_by = by_slurm ? "slurm" : "events";
   if (events.exit && events.launched) outcome->job_exit_code = events.exit->code;
@@ -175,12 +206,19 @@ TaskRecord rejected_outcome(std::string code, std::string reason, std::string hi
                     std::move(hint));
 }
 
+TaskRecord damaged_stage_outcome() {
+  return fault_outcome("damaged_stage", "its staged files were damaged on the cluster",
+                       "run the command again; they will be sent anew");
+}
+
 bool is_fault_of_node(const TaskRecord& outcome) {
-  return contains_item({"node_failure", "health_check_failed", "launch_failed"}, outcome.reason_code);
+  return contains_item({"node_failure", "health_check_failed", "launch_failed", "prolog_failed"},
+                       outcome.reason_code);
 }
 
 bool is_worth_retrying(const TaskRecord& outcome) {
-  return is_fault_of_node(outcome) || outcome.reason_code == "preempted";
+  return is_fault_of_node(outcome) || outcome.reason_code == "preempted" ||
+         outcome.reason_code == "damaged_stage";
 }
 
 }  // namespace bridge

@@ -17,8 +17,17 @@ struct Evidence {
   std::string cancel_code;
   /// The bounded wait for the other witness, Slurm or the events, is over.
   bool waited_out = false;
+  /// Whether Slurm has taken its node out of service; see `may_have_failed_prolog`. Nothing until that is
+  /// known.
+  std::optional<bool> node_has_failed;
 
   bool slurm_has_ended() const { return report && report->has_ended(); }
+  /// A node whose prolog fails cancels the job and drains itself. Only the node's state tells that from a
+  /// cancel.
+  bool may_have_failed_prolog() const {
+    return report && report->state == "CANCELLED" && !report->nodes.empty() && events.starts == 0 &&
+           cancel_code.empty();
+  }
   /// Whether Slurm will have no more to say.
   bool slurm_is_done() const { return slurm_has_ended() || forgotten; }
 };
@@ -31,6 +40,9 @@ TaskRecord cancelled_outcome(const std::string& code);
 std::string signal_cancel_code();
 /// The outcome of a job that never reached the queue.
 TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint);
+
+/// The outcome of a job whose staged files could not be unpacked.
+TaskRecord damaged_stage_outcome();
 
 bool is_fault_of_node(const TaskRecord& outcome);
 /// Whether another attempt may do better.

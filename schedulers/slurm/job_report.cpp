@@ -78,22 +78,34 @@ bool JobReport::has_ended() const {
 }
 
 std::string queue_format() {
-  const Strings names{"ArrayJobID", "ArrayTaskID", "State",    "exit_code", "SubmitTime",
-                      "StartTime",  "EndTime",     "NodeList", "Reason",    "WorkDir:"};
+  const Strings names{"ArrayJobID", "ArrayTaskID", "State",  "exit_code",   "SubmitTime", "StartTime",
+                      "EndTime",    "NodeList",    "Reason", "PreemptTime", "Partition",  "WorkDir:"};
   return "--Format=" + join(names, std::string{':', report_separator, ','});
 }
 
 std::vector<JobReport> parse_queue(std::string_view text) {
   std::vector<JobReport> reports;
   for (const auto& line : split_lines(text)) {
-    const Strings fields = report_fields(line, 10);
-    if (fields.size() != 10 || !parse_integer(fields[0])) continue;
+    const Strings fields = report_fields(line, 12);
+    if (fields.size() != 12 || !parse_integer(fields[0])) continue;
     JobReport& report = reports.emplace_back(common_report(fields, 2));
     report.id = fields[0];
     if (const auto task = parse_integer(fields[1])) report.task = static_cast<int>(*task);
     report.reason = fields[8] == "None" ? "" : fields[8];
+    report.was_preempted = parse_integer(fields[9]).value_or(0) > 0;
+    report.partitions = fields[10];
   }
   return reports;
+}
+
+Strings parse_failed_nodes(std::string_view text) {
+  Strings nodes;
+  for (const auto& line : split_lines(text)) {
+    const auto [name, state] = split_once(line, ' ');
+    if (state.starts_with("drain") || state.starts_with("down") || state.starts_with("fail"))
+      nodes.push_back(name);
+  }
+  return nodes;
 }
 
 Strings accounting_arguments(const Strings& ids) {

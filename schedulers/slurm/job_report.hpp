@@ -23,6 +23,10 @@ struct JobReport {
   std::string folder;
   std::optional<std::uint64_t> peak_memory_bytes;
   bool step_ran_out_of_memory = false;
+  /// Slurm has chosen it for preemption. With a grace time, it may still end in any state.
+  bool was_preempted = false;
+  /// While it waits, all that it may run in, with commas.
+  std::string partitions;
 
   /// A state that this release has never seen counts as live.
   bool has_ended() const;
@@ -41,6 +45,8 @@ std::vector<int> accounted_tasks(const std::string& text);
 /// squeue's option for the text that `parse_queue` reads.
 std::string queue_format();
 std::vector<JobReport> parse_queue(std::string_view text);
+/// The nodes that are down or drained, from lines of "NAME STATE".
+Strings parse_failed_nodes(std::string_view text);
 /// sacct's arguments for the text that `parse_accounting` reads.
 Strings accounting_arguments(const Strings& ids);
 std::vector<JobReport> parse_accounting(std::string_view text);

@@ -36,16 +36,22 @@ SbatchReply parse_sbatch_reply(const Output& output) {
   Kind kind = Kind::refused;
   // sbatch itself exits 255 for an option that it does not know.
   const bool was_killed = output.status > 128 && output.status < 255;
-  if (output.ok() || was_killed || !id.empty() ||
+  // This is how older releases report a full queue.
+  const bool is_full =
+      says({"temporarily unable to accept job"}) && says({"Resource temporarily unavailable"});
+  if (output.ok() || was_killed || !id.empty() || (!is_full && says({"Resource temporarily unavailable"})) ||
       says({"Socket timed out", "Unable to contact slurm controller", "Zero Bytes were transmitted",
             "Connection refused", "Connection reset", "Transport endpoint is not connected",
-            "Resource temporarily unavailable", "in standby mode", "RPC rate limit",
-            "Communication connection failure", "Unexpected message received", "Message receive failure"})) {
+            "in standby mode", "Communication connection failure", "Unexpected message received",
+            "Message receive failure"})) {
     kind = Kind::uncertain;
   } else if (output.status == 127) {
     kind = Kind::no_sbatch;
-  } else if (says({"MaxSubmitJob", "GrpSubmitJob", "temporarily unable to accept job"})) {
+  } else if (says({"MaxSubmitJob", "GrpSubmitJob", "MaxJobCount", "temporarily unable to accept job"})) {
     kind = Kind::no_room;
+  } else if (says({"Rate limit exceeded", "RPC rate limit", "Requested nodes are busy",
+                   "Requested ports are in use"})) {
+    kind = Kind::busy;
   } else if (says({"Invalid job array specification"})) {
     kind = Kind::array_too_large;
   } else if (says({"Invalid node name"})) {

@@ -11,6 +11,8 @@ struct SbatchReply {
     uncertain,
     /// A limit on submitted jobs; there may be room later.
     no_room,
+    /// The controller asks for a pause.
+    busy,
     array_too_large,
     unknown_node,
     /// No node that is left has what the job asks for.

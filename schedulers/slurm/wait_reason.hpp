@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace bridge::slurm {
@@ -9,5 +10,17 @@ std::string explain_wait(const std::string& reason);
 /// Whether a job with this reason stays pending until someone changes it. With several partitions the reason
 /// speaks of one only.
 bool can_never_start(const std::string& reason, bool has_several_partitions);
+/// Whether Slurm has put the job on hold because a node could not start it.
+bool is_held_after_failed_launch(const std::string& reason);
+
+/// A limit that one job breaks by itself, whatever else runs.
+struct JobLimit {
+  /// As sacctmgr names them: "qos" or "association", and a field such as "MinTRES".
+  std::string holder;
+  std::string field;
+};
+std::optional<JobLimit> broken_job_limit(const std::string& reason);
+/// "normal has MinTRES gres/gpu=1", from sacctmgr's lines of "NAME|VALUE".
+std::string describe_limit(const JobLimit& limit, std::string_view rows);
 
 }  // namespace bridge::slurm

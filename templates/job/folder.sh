@@ -11,7 +11,7 @@ restore_caches() {
     cache=$(cache_of "$index") copy=$SB_start/${SB_caches[index]}
     mkdir -p "$copy" || return
     if [[ -d $cache ]] && ! (cd "$cache" && cp -a . "$copy" && [[ . -ef $cache ]] && touch .) 2>/dev/null; then
-      rm -rf "$copy" && mkdir -p "$copy" || return
+      remove_trees "$copy" && mkdir -p "$copy" || return
     fi
   done
 }
@@ -25,8 +25,19 @@ save_caches() {
       mv -T "$cache" "$cache.old.$SLURM_JOB_ID" 2>/dev/null
       mv -T "$cache.new.$SLURM_JOB_ID" "$cache" && touch "$cache"
     fi
-    rm -rf "$cache.new.$SLURM_JOB_ID" "$cache.old.$SLURM_JOB_ID"
+    remove_trees "$cache.new.$SLURM_JOB_ID" "$cache.old.$SLURM_JOB_ID"
   done
+}
+
+SB_damaged_stage='the staged files are damaged'
+
+# After a failure to unpack. If the fault is the pack's and not the disk's, no later run may reuse it.
+discard_pack() {
+  gzip -dc "$SB_run/packs/$1" | TAR_OPTIONS='' tar -t >/dev/null
+  [[ ${PIPESTATUS[*]} != '0 0' ]] || return 1
+  rm -f "$SB_root/packs/$1" "$SB_root/packs/$1".*
+  echo "$SB_damaged_stage" >&2
+  return 1
 }
 
 # Files get the present time, as in a fresh clone: an old time would make a cached build look current.
@@ -35,7 +46,7 @@ unpack_stages() {
   for step in "${SB_packs[@]}"; do
     case $step in
       *.stale) (cd "$SB_work" && xargs -0 rm -rf -- <"$SB_run/packs/$step") ;;
-      *) TAR_OPTIONS='' tar -xzpmf "$SB_run/packs/$step" --no-same-owner -C "$SB_work" ;;
+      *) TAR_OPTIONS='' tar -xzpmf "$SB_run/packs/$step" --no-same-owner -C "$SB_work" || discard_pack "$step" ;;
     esac || return
   done
 }

@@ -3,13 +3,16 @@
 # set_up PHASE CODE: the code runs in this shell, so that its variables reach the command.
 set_up() {
   event phase "$1"
-  eval "$2" || exit
+  local SB_code=$2
+  # A script that it sources, such as conda's activate, would take these for its own arguments.
+  set --
+  eval "$SB_code" || exit
+  reset_shell
 }
 
 enter_environment() {
   local SB_item
   for SB_item in "${SB_environment[@]}"; do export "${SB_item?}"; done
-  eval "$SB_secret_code"
   [[ -z $SB_site_setup ]] || set_up setup "$SB_site_setup"
   if [[ -n $SB_health_check && $SB_mode != preparation ]]; then
     event phase health_check
@@ -21,10 +24,14 @@ enter_environment() {
 }
 
 report_gpu() {
-  local name driver
+  local SB_gpu SB_driver
   [[ -n ${CUDA_VISIBLE_DEVICES-} ]] && type -P nvidia-smi >/dev/null || return 0
-  IFS=, read -r name driver < <(timeout 10 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>&1)
-  [[ -z $driver ]] || event gpu "$name,$driver"
+  IFS=, read -r SB_gpu SB_driver < <(timeout 10 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>&1)
+  [[ -z $SB_driver ]] || event gpu "$SB_gpu,$SB_driver"
+}
+
+write_script() {
+  [[ -z ${SB_script+given} ]] || { printf %s "$SB_script" >"$1" && chmod u+x "$1"; }
 }
 
 # Replaces this shell with the user's command, so that signals reach it directly.
@@ -32,29 +39,28 @@ launch() {
   local SB_file
   if [[ -n ${SB_script+given} ]]; then
     SB_file=${SB_job:+$SB_job/script.$SB_index}
-    SB_file=${SB_file:-$(mktemp)}
-    printf %s "$SB_script" >"$SB_file" && chmod u+x "$SB_file" || exit
+    [[ -n $SB_file ]] || { SB_file=$(mktemp) && write_script "$SB_file"; } || exit
     SB_command=("$SB_file" "${SB_command[@]}")
     [[ $SB_script == '#!'* ]] || SB_command=(bash "${SB_command[@]}")
   fi
   [[ -z $SB_chdir ]] || cd -- "$SB_chdir" || exit
   [[ -z $SB_input ]] || exec <"$(expand_pattern "$SB_input")" || exit
   report_gpu
-  event launched
+  event launched || exit
   if [[ -n $SB_image ]]; then
     # shellcheck disable=SC2034
     local image=$SB_image root=${SB_root:-$HOME/.slurm-bridge} work=${SB_work:-$PWD} run=${SB_run:-$PWD}
+    # shellcheck disable=SC2034
+    local image_variables=("${SB_environment[@]%%=*}" "${SB_secret_names[@]}" "${SB_returns[@]}")
     run_in_image "${SB_command[@]}"
     exit
   fi
   exec -- "${SB_command[@]}"
 }
 
-# Runs in a login shell, whose profile wrote to /dev/null. The log is on 3 and 4, the secrets on 5.
 run_payload() {
   local SB_name
-  IFS= read -r -d '' -u 5 SB_secret_code || true
-  exec >&3 2>&4 3>&- 4>&- 5<&-
+  finish_login
   cd "$SB_start" || exit
   export SLURM_SUBMIT_DIR=$SB_start
   for SB_name in "${SB_returns[@]}"; do export "$SB_name=$SB_job/returns/$SB_name"; done

@@ -6,11 +6,12 @@ offer_packs() {
   local pack
   [[ -e $root/$1 ]] || return 0
   for pack in $(<"$root/$1"); do
-    # A scratch purge may have taken either file.
-    [[ -s $root/packs/$pack.manifest ]] || continue
+    # A scratch purge may have taken any of its files, and a full disk may have cut one short.
+    [[ -s $root/packs/$pack.manifest && -s $root/packs/$pack.size ]] || continue
+    [[ $(wc -c <"$root/packs/$pack") == "$(<"$root/packs/$pack.size")" ]] 2>/dev/null || continue
     [[ -e packs/$pack ]] || ln "$root/packs/$pack" packs/ 2>/dev/null || cp "$root/packs/$pack" packs/ 2>/dev/null ||
       { rm -f "packs/$pack" && continue; }
-    touch -c "$root/packs/$pack" "$root/packs/$pack.manifest"
+    touch -c "$root/packs/$pack"{,.manifest,.size}
     part "$pack" && cat "$root/packs/$pack.manifest"
   done
   true
@@ -34,7 +35,7 @@ share_packs() {
   mkdir -p "$root/packs" "$root/${1%/*}" || return
   if [[ -n $2 ]]; then
     ln -f "packs/$2" "$root/packs/" 2>/dev/null || cp "packs/$2" "$root/packs/" || { rm -f "$root/packs/$2" && return; }
-    receive "$root/packs/$2.manifest" || return
+    wc -c <"packs/$2" >"$root/packs/$2.size" && receive "$root/packs/$2.manifest" || return
   fi
   echo "${@:3}" >"$root/$1.$BASHPID" && mv -f "$root/$1.$BASHPID" "$root/$1"
 }
@@ -42,46 +43,54 @@ share_packs() {
 # Links the files in $written into $1, which appears whole.
 keep_results() {
   local new=$1.$BASHPID
-  mkdir -p "$new/files" || return
-  if ((${#written[@]} > 0)); then
-    printf '%s\0' "${written[@]}" >"$new/list" || return
-    printf '%s\0' "${written[@]#* * * }" >"$new/paths" || return
-    xargs -0 cp -flL --parents -t "$new/files" <"$new/paths" 2>/dev/null ||
-      xargs -0 cp -L --remove-destination --parents -t "$new/files" <"$new/paths" || return
+  if mkdir -p "$new/files" && printf '%s\0' "${written[@]}" >"$new/list" &&
+    printf '%s\0' "${written[@]#* * * }" >"$new/paths" &&
+    { xargs -0 cp -flL --parents -t "$new/files" <"$new/paths" ||
+      xargs -0 cp -L --remove-destination --parents -t "$new/files" <"$new/paths"; }; then
+    publish_folder "$new" "$1"
+  else
+    remove_trees "$new"
+    return 1
   fi
-  publish_folder "$new" "$1"
-}
+} 2>/dev/null
 
 # collect_results JOB START_FOLDER COUNT BYTES SECONDS GLOB...: sends the list of results, and small ones
 # with it. It waits until this node sees as much as the job said that it left.
 collect_results() {
-  local job=$run/$1 deadline=$((SECONDS + $5)) file entry
+  local job=$run/$1 source=$run/$1/results/files deadline=$((SECONDS + $5)) file entry
+  written=() written_bytes=0
   if [[ ! -d $job/results ]]; then
-    written=() written_bytes=0
     while :; do
-      [[ ! -e $job/before ]] || ! cd "$run/$2" 2>/dev/null || list_written "$job/before" "${@:6}"
+      [[ ! -e $job/before ]] || ! cd "$run/$2" 2>/dev/null || list_written "$job" "${@:6}"
       if ((${#written[@]} >= $3 && written_bytes >= $4)) || [[ -d $job/results ]]; then
         break
       elif ((SECONDS >= deadline)); then
         # Nothing is kept, so that a later fetch looks again.
         part incomplete
-        return 0
+        break
       fi
       nap 0.25
     done
-    ((${#written[@]} == 0)) || keep_results "$job/results" || return
+    # A full disk or one unreadable file must not hold back the results, so they are then read where they lie.
+    if ((${#written[@]} < $3 || written_bytes < $4)) || { ((${#written[@]} > 0)) && ! keep_results "$job/results"; }; then
+      source=$run/$2
+    fi
   fi
   for file in "$job"/returns/*; do
     [[ ! -s $file ]] || { part "return ${file##*/}" && head -c 1048576 "$file"; }
   done
-  [[ -s $job/results/list ]] || return 0
-  written=() written_bytes=0
-  while IFS= read -r -d '' entry; do
-    written+=("$entry")
-    ((written_bytes += ${entry%% *}, 1))
-  done <"$job/results/list"
+  if [[ -s $job/results/list ]]; then
+    source=$job/results/files written=() written_bytes=0
+    while IFS= read -r -d '' entry; do
+      written+=("$entry")
+      ((written_bytes += ${entry%% *}, 1))
+    done <"$job/results/list"
+  fi
+  ((${#written[@]} > 0)) || return 0
+  [[ $source == "$job/results/files" ]] || part in_place
   part list && printf '%s\0' "${written[@]}"
-  ((written_bytes > 1048576 || ${#written[@]} > 200)) || { part data && send_files "$job/results/files" "${written[@]#* * * }"; }
+  ((written_bytes > 1048576 || ${#written[@]} > 200)) ||
+    { part data && send_files "$source" "${written[@]#* * * }" && part data_is_whole; }
   true
 }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # Frees space in the root. Only what has the names and the marks that the bridge gives is ever removed, so a
-# root that is shared with other files is safe. Needs runs.sh and jobs.sh.
+# root that is shared with other files is safe. Needs common.sh, runs.sh and jobs.sh.
 
 # A link on the way could lead out of the root.
 is_own_path() {
@@ -20,10 +20,10 @@ discard() {
   fi
 }
 
-# Whether a job of the run in $1 is queued, or may yet be.
+# Whether a job of the run in $1, or one that it has submitted, is queued or may yet be.
 is_live() {
   local queued
-  [[ $queue != *"/$1/batches/"* ]] || return 0
+  [[ $queue != *"/$1/"* ]] || return 0
   if grep -qsvx -e - "$1/clusters"; then
     queued=$(in_run "${1##*/}" for_each_cluster live_jobs) && [[ -z $queued ]] || return 0
   fi
@@ -37,7 +37,7 @@ is_live() {
 has_unfetched_results() {
   local batch index key count
   for batch in "$1"/batches/*; do
-    grep -qs '^ *SB_results=' "$batch/batch.sh" || continue
+    grep -qs '^ *SB_\(results\|output\|error\)=' "$batch/batch.sh" || continue
     while read -r index key _; do
       [[ ! -e $1/jobs/$key.fetched && -s $batch/events.$index ]] || continue
       # A job that was killed has not said what it left.
@@ -90,12 +90,12 @@ collect_garbage() {
   shopt -s nullglob
   # A full disk is when this is needed most.
   now=$(server_time 2>/dev/null) || printf -v now '%(%s)T' -1
-  queue=$(list_queue --user="$USER" --Format=WorkDir:) || return
+  queue=$(list_live_jobs --Format=WorkDir:) || return
   for path in runs/*; do collect_run "$path"; done
   collect_unused staging "$oldest" '^packs/[0-9a-f]{12,}([.a-z]*)$' packs/*
   collect_unused cache "$oldest" "$project" projects/*/caches/*
   # A running job may have its image open.
-  [[ $queue == */runs/*/batches/* ]] || collect_unused image "$oldest" '^images/[0-9a-f]{32}-' images/*
+  [[ $queue == */runs/*/* ]] || collect_unused image "$oldest" '^images/[0-9a-f]{32}-' images/*
   collect_unused leftover 86400 '/\.(new|gone)\.' runs/.new.* {runs,packs,images,projects/*/caches}/.gone.*
   collect_unused note $((oldest > 86400 ? oldest : 86400)) "^bad-nodes/|$project" bad-nodes/* projects/*/{stages,bad-nodes}/*
 }

@@ -5,7 +5,7 @@
 for_each_cluster() {
   local name status=0
   local -A names=()
-  while read -r name; do names[$name]=1; done <"$run/clusters"
+  [[ ! -e $run/clusters ]] || while read -r name; do names[$name]=1; done <"$run/clusters"
   ((${#names[@]} > 0)) || names[-]=1
   for name in "${!names[@]}"; do
     on=()
@@ -20,10 +20,16 @@ list_queue() {
   exec timeout 60 squeue "${on[@]:---local}" --all --noheader --array "$@"
 }
 
+# The account's jobs that have not ended, also on the other clusters of a federation.
+list_live_jobs() {
+  local on=("${on[@]:---sibling}")
+  list_queue --user="$USER" "$@"
+}
+
 # Prints "JOB_ID INDEX BATCH" for each of the run's jobs that has not ended.
 live_jobs() {
   local rows id index folder
-  rows=$(list_queue --user="$USER" --Format='ArrayJobID: ,ArrayTaskID: ,WorkDir:') || return
+  rows=$(list_live_jobs --Format='ArrayJobID: ,ArrayTaskID: ,WorkDir:') || return
   while read -r id index folder; do
     [[ $folder != */runs/"${run##*/}"/batches/* ]] || echo "$id $index ${folder##*/}"
   done <<<"$rows"
@@ -42,9 +48,16 @@ list_queue_until_overtaken() {
   return "$status"
 }
 
+list_queue_with_siblings() {
+  local rows on=("${on[@]}")
+  rows=$(list_queue_until_overtaken "$@") && printf '%s\n' "$rows" || return
+  # In a federation, the cluster that took a job revokes its own copy when another starts it.
+  [[ $rows != *REVOKED* ]] || { on=(--sibling) && list_queue_until_overtaken "$@"; }
+}
+
 query_queue() {
   local errors
-  { errors=$(list_queue_until_overtaken --states=all "$@" 2>&1 >&3); } 3>&1 || [[ $errors == *'Invalid job id'* ]] ||
+  { errors=$(list_queue_with_siblings --states=all "$@" 2>&1 >&3); } 3>&1 || [[ $errors == *'Invalid job id'* ]] ||
     { echo "$errors" >&2 && false; }
 }
 
@@ -52,18 +65,20 @@ query_accounting() {
   timeout 5 sacct "${on[@]}" "$@" 2>&1
 }
 
-# query SELECTION FORMAT [SACCT_ARGUMENT...]: the selection "-" leaves the controller alone.
+# query SELECTION FORMAT NODES [SACCT_ARGUMENT...]: the selection "-" leaves the controller alone. NODES are those
+# whose state is wanted.
 query() {
   part queue
   [[ $1 == - ]] || { for_each_cluster query_queue "${1:---user=$USER}" "$2" && part answered; }
-  (($# == 2)) || { part accounting && for_each_cluster query_accounting "${@:3}"; }
+  [[ -z $3 ]] || { part nodes && for_each_cluster on_cluster sinfo --all --noheader --Node --nodes="$3" --format='%N %T'; }
+  (($# == 3)) || { part accounting && for_each_cluster query_accounting "${@:4}"; }
   true
 }
 
 cancel_marked_jobs() {
   local jobs id index batch key target
   local -A marked=() tasks=() read_batches=() ids=()
-  while read -r target _; do marked[$target]=1; done <cancelled
+  while read -r target _; do marked[$target]=1; done <cancelled || return
   jobs=$(live_jobs) || return
   while read -r id index batch && [[ -n $id ]]; do
     if [[ -n ${marked[all]-} ]]; then
@@ -104,6 +119,37 @@ cancel_batch() {
   live_jobs | grep " $1\$" | cut -d ' ' -f 1 | sort -u | xargs -r scancel "${on[@]}" --quiet
 }
 
+# cancel_unrecorded ID: cancels a run by the queue alone, as a scratch purge may have taken its folder. Prints the
+# ids of its jobs.
+cancel_unrecorded() {
+  local run=$root/runs/$1
+  rm -f "$run"/batches/*/secrets.* "$root/leases/$1"
+  for_each_cluster cancel_below "$run/batches/"
+}
+
+cancel_below() {
+  local rows id folder
+  local -A ids=()
+  rows=$(list_live_jobs --Format='ArrayJobID: ,WorkDir:') || return
+  while read -r id folder; do
+    [[ $folder != "$1"* ]] || ids[$id]=1
+  done <<<"$rows"
+  ((${#ids[@]} == 0)) || { timeout 60 scancel "${on[@]}" --quiet "${!ids[@]}" && printf '%s\n' "${!ids[@]}"; }
+}
+
+# limits_on JOB_ID qos|association FIELD: prints "NAME|VALUE" for each that applies to the job. A partition may
+# have a QOS of its own.
+limits_on() {
+  local qos account partition
+  read -r qos account partition < <(list_queue --jobs="$1" --format='%q %a %P')
+  if [[ $2 == qos ]]; then
+    [[ ! $(on_cluster scontrol show partition "$partition") =~ [[:space:]]QoS=([^[:space:]]+) ]] || qos+=,${BASH_REMATCH[1]}
+    timeout 10 sacctmgr --noheader --parsable2 show qos where "name=$qos" "format=Name,$3"
+  else
+    timeout 10 sacctmgr --noheader --parsable2 show association where "user=$USER" "account=$account" "format=Account,$3"
+  fi
+}
+
 # on_cluster COMMAND ARGUMENT...
 on_cluster() {
   timeout 60 "$1" "${on[@]}" "${@:2}"
@@ -116,8 +162,10 @@ reap_leases() {
     id=${file##*/}
     { [[ -e $file && $id != "${1-}" ]] && read -r lease <"$file"; } || continue
     now=${now:-$(server_time)}
-    if [[ ! -e $root/runs/$id/lease ]]; then
-      rm -f "$file"
+    if [[ ! -e $root/runs/$id/run.json ]]; then
+      cancel_unrecorded "$id"
+    elif [[ ! -e $root/runs/$id/lease ]]; then
+      continue
     elif renewed=$(stat -c %Y - <"$root/runs/$id/lease") && ((now - renewed > lease)); then
       (in_run "$id" cancel_jobs all lease_expired) && rm -f "$file"
     fi
@@ -142,7 +190,11 @@ join_group() {
   for number in "${numbers[@]}"; do ((number < last)) || last=$number; done
   for number in "${numbers[@]}"; do
     { ((number < last)) && read -r id target < <(readlink "$number"); } || continue
-    [[ ! -d $root/runs/$id || -e $root/runs/$id/record.json ]] || (in_run "$id" cancel_jobs "$target" superseded)
+    if [[ ! -d $root/runs/$id ]]; then
+      cancel_unrecorded "$id"
+    elif [[ ! -e $root/runs/$id/record.json ]]; then
+      (in_run "$id" cancel_jobs "$target" superseded)
+    fi
     rm -f "$number"
   done
 }

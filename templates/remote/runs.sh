@@ -14,13 +14,13 @@ in_run() {
 
 # watching ID COMMAND...: the same, and renews the lease. Only a request from the runner does that.
 watching() {
-  [[ ! -e $root/runs/$1/lease ]] || printf '%05d%05d\n' "$RANDOM" "$RANDOM" 1<>"$root/runs/$1/lease"
+  [[ ! -d $root/runs/$1 ]] || printf '%05d%05d\n' "$RANDOM" "$RANDOM" 1<>"$root/runs/$1/lease"
   in_run "$@"
 }
 
 # publish_folder TEMPORARY NAME: succeeds also where another has published first.
 publish_folder() {
-  mv -T "$1" "$2" 2>/dev/null || { rm -rf "$1" && [[ -d $2 ]]; }
+  mv -T "$1" "$2" 2>/dev/null || { remove_trees "$1" && [[ -d $2 ]]; }
 }
 
 # open_run ID JSON LEASE_SECONDS KEEP_SECONDS
@@ -45,18 +45,18 @@ server_time() {
   echo >"$root/clock" && stat -c %Y "$root/clock"
 }
 
-# load_run FIRST_BATCH
+# load_run FIRST_BATCH: fails with 67 if a part of the run is missing.
 load_run() {
   local batch=$1 now
-  part run && cat run.json || return
+  part run && cat run.json || return 67
   [[ ! -e record.json ]] || { part record && cat record.json; }
   # On a full disk the server's time cannot be had.
   now=$(server_time 2>/dev/null) || printf -v now '%(%s)T' -1
-  part unwatched && echo $((now - $(stat -c %Y - <lease)))
+  part unwatched && echo $((now - $(stat -c %Y - <lease || echo 0)))
   part cancelled && cat cancelled
   for (( ; ; ++batch)); do
     [[ -d batches/$batch ]] || return 0
-    part batch && cat "batches/$batch/batch.json" && part verdicts && cat "batches/$batch/verdicts" || return
+    part batch && cat "batches/$batch/batch.json" && part verdicts && cat "batches/$batch/verdicts" || return 67
     part age && echo $((now - $(stat -c %Y "batches/$batch/token")))
   done
 }
@@ -119,10 +119,6 @@ remove_later() {
     [[ ! -e $path ]] || { mv -T "$path" "$path.gone" && gone+=("$path.gone"); }
   done
   ((${#gone[@]} == 0)) || detach remove_trees "${gone[@]}"
-}
-
-remove_trees() {
-  rm -rf "$@" || { chmod -R u+rwx "$@" && rm -rf "$@"; }
 }
 
 # learn_bad_node FOLDER NODE REASON

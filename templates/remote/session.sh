@@ -32,7 +32,7 @@ neutralize_environment() {
   local name
   for name in $(compgen -e); do
     case $name in
-      SLURM_CONF | SLURM_CONF_SERVER | SLURM_JWT | SLURM_CLUSTERS) ;;
+      SLURM_CONF | SLURM_CONF_SERVER | SLURM_JWT | SLURM_SACK_* | SLURM_CLUSTERS) ;;
       SLURM* | SQUEUE_* | SACCT_* | SCANCEL_* | SINFO_* | SCONTROL_* | SRUN_* | TAR_OPTIONS | GZIP | SBATCH_WAIT | \
         SBATCH_OUTPUT | SBATCH_ERROR | SBATCH_OPEN_MODE | SBATCH_EXPORT | SBATCH_ARRAY_INX | SBATCH_GET_USER_ENV)
         unset "$name"

@@ -27,9 +27,10 @@ tick() {
 in_clean_environment() {
   local name kept=()
   for name in HOME USER LOGNAME SHELL PATH LD_LIBRARY_PATH LANG KRB5CCNAME SLURM_JWT SLURM_CLUSTERS \
-    "${!SLURM_CONF@}" "${!SBATCH_@}"; do
+    "${!SLURM_CONF@}" "${!SLURM_SACK_@}" "${!SBATCH_@}"; do
     [[ -z ${!name+set} ]] || kept+=("$name=${!name}")
   done
+  [[ -z ${LMOD_CMD-}${MODULESHOME-} ]] || kept+=(SB_SITE_HAS_MODULES=yes)
   umask "$login_umask"
   env -i "${kept[@]}" "$@"
 }
@@ -46,7 +47,7 @@ drop_rival_defaults() {
   done
 }
 
-# try_batch PREPARE_INDEX EXCLUDED AVOIDED BAD_NODE_FOLDERS EVENTS_PATTERN OPTION...
+# try_batch PREPARE_INDEX EXCLUDED AVOIDED BAD_NODE_FOLDERS INDEX_PATTERN OPTION...
 try_batch() {
   local out err status path avoided=$3 excluded cluster='-' named=$'(^|\n)([0-9]+;|Submitted batch job [0-9]+ on cluster )([[:alnum:]_.-]+)'
   drop_rival_defaults "${@:6}"
@@ -69,9 +70,9 @@ try_batch() {
   fi
   say "avoiding $avoided"
   excluded=$2${2:+${avoided:+,}}$avoided
-  # Slurm's own notes on a job's end go to its output file, beside the wrapper's events.
+  # Slurm's own notes on a job's end go to its error file, beside the wrapper's events.
   out=$(in_clean_environment sbatch "${@:6}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
-    --output="${batch//%/%%}/$5" --open-mode=append \
+    --output="${batch//%/%%}/log.$5" --error="${batch//%/%%}/events.$5" --open-mode=append \
     "$batch/batch.sh" "$batch" 2>"$batch/try.$try/errors")
   status=$?
   [[ ! $out =~ $named ]] || cluster=${BASH_REMATCH[3]}

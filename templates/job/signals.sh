@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# Slurm sends a signal either to every process of the job, or to this shell alone. Only in the second case must
+# it be passed on, so that the user's command gets it once. An idle child, the probe, shows which case it is.
+
+SB_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM TSTP URG XCPU VTALRM PROF WINCH IO PWR {34..64})
+
+start_probe() {
+  (
+    trap exit "${SB_signals[@]}"
+    while kill -0 $$; do nap 5; done
+  ) >/dev/null 2>&1 3>&- 4>&- &
+  SB_probe=$!
+  disown "$SB_probe"
+}
+
+# Within a trap, a child that has ended may not have been reaped yet.
+has_ended() {
+  local status
+  ! read -r status <"/proc/$1/stat" || [[ $status == *') Z '* ]]
+} 2>/dev/null
+
+pass_signal() {
+  local now
+  nap 0.1
+  if has_ended "$SB_probe"; then
+    [[ $1 != TERM ]] || { SB_signalled=1 && event signalled; }
+    [[ -n $SB_signalled ]] || start_probe
+    return
+  fi
+  printf -v now '%(%s)T' -1
+  event warned "$now"
+  [[ -z $SB_payload ]] || kill "-$1" "$SB_payload" 2>/dev/null
+}
+
+catch_signals() {
+  local signal
+  start_probe
+  for signal in "${SB_signals[@]}"; do
+    # shellcheck disable=SC2064
+    trap "pass_signal $signal" "$signal"
+  done
+  trap 'kill -KILL "$SB_payload"' SYS
+}

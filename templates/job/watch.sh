@@ -1,0 +1,65 @@
+# shellcheck shell=bash disable=SC2154
+# A child of the wrapper shows that the job lives, and ends a job that is no longer wanted.
+
+# Seconds since a file changed, by the file server's own clock. Opening it refreshes cached attributes.
+age_of() {
+  local times
+  mapfile -t times < <(stat -c %Y - "$SB_events" <"$1")
+  echo $((times[1] - times[0]))
+}
+
+is_cancelled() {
+  local target
+  while read -r target _; do
+    [[ $target != all && $target != "$SB_key" ]] || return 0
+  done <"$SB_run/cancelled"
+  return 1
+}
+
+check_still_wanted() {
+  ! is_cancelled || abandon cancelled
+  ((SB_lease == 0)) || (($(age_of "$SB_run/lease") <= SB_lease)) || abandon lease_expired
+  if [[ -n $SB_queue_timeout && -z $SB_is_array && ${SLURM_RESTART_COUNT:-0} == 0 ]]; then
+    (($(age_of "$SB_batch/submission") <= SB_queue_timeout)) || abandon queue_timeout
+  fi
+}
+
+# end_job FAULT: through Slurm if it answers, else through the wrapper, which kills the command on SIGSYS.
+end_job() {
+  try_event fault "$1"
+  timeout 10 scancel "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}" && nap 5
+  ((SECONDS >= paused_until)) || return 0
+  is_supervised && kill -TERM $$ && nap 10
+  is_supervised && kill -SYS $$
+}
+
+is_supervised() {
+  kill -0 $$ || exit
+}
+
+keep_watch() {
+  local tick counter seen='' renewed=$SECONDS absences=0 paused_until=0
+  trap '' "${SB_signals[@]}"
+  # Slurm is ending the job, and gives it time to tidy up. If it lives on, the signal was its own `kill 0`.
+  trap 'paused_until=$((SECONDS + 120))' TERM
+  exec 8<"$SB_events"
+  for ((tick = 1; ; ++tick)); do
+    nap 2
+    is_supervised
+    ((SECONDS >= paused_until)) || continue
+    # A network file system may fail for a moment, so one look is not enough.
+    if [[ ! $SB_events -ef /dev/fd/8 ]]; then
+      ((++absences < 3)) || end_job purged
+      continue
+    fi
+    absences=0
+    # Closing a file sends its cached bytes to a network file server.
+    [[ ! -e $SB_log ]] || : >>"$SB_log"
+    ((tick % 5)) || try_event beat
+    ! is_cancelled || end_job cancelled
+    ((SB_lease > 0)) || continue
+    # A lease that cannot be read has not been renewed.
+    ! read -r counter <"$SB_run/lease" || [[ $counter == "$seen" ]] || seen=$counter renewed=$SECONDS
+    ((SECONDS - renewed <= SB_lease)) || end_job lease_expired
+  done
+} 2>/dev/null
