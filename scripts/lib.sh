@@ -56,8 +56,9 @@ install_packages() (
     trap 'as_root rm -f "$policy"' EXIT
     printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin "$policy"
   fi
+  # Lmod is for tests that ask for it, and would slow down every login on this machine.
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install -y --no-install-recommends \
-    "${wanted[@]}" >/dev/null
+    -o 'DPkg::Options::=--path-exclude=/etc/profile.d/lmod.*' "${wanted[@]}" >/dev/null
   [[ -d /run/systemd/system ]] || return 0
   for entry in "${wanted[@]}"; do
     case $entry in

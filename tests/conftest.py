@@ -1,10 +1,13 @@
 """Fixtures for every end-to-end test. Each pytest-xdist worker has sandboxes of its own."""
 
 import contextlib
+import os
 import signal
 
 import pytest
 from harness import Bridge, Relay, Sandbox
+from harness.emulated_site import EmulatedSite
+from harness.site import SandboxSite
 
 # Under nohup the binary would inherit the ignoring of it, and a handler is not inherited.
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
@@ -55,6 +58,31 @@ def runner(tmp_path):
 def bridge(sandbox, runner):
     """`runner`, with `sandbox` as its site."""
     return runner.use(sandbox)
+
+
+@pytest.fixture(scope="session")
+def session_site():
+    with contextlib.closing(EmulatedSite() if os.environ.get("BRIDGE_SITE") == "vm" else SandboxSite()) as cluster:
+        cluster.configure()
+        yield cluster
+
+
+@pytest.fixture
+def site(session_site, runner):
+    """A cluster as sites run it, idle and with an empty home. It becomes the site of `runner`."""
+    runner.slowness = session_site.slowness
+    runner.env["XDG_CONFIG_HOME"] = str(runner.folder)
+    (runner.folder / "slurm-bridge").mkdir()
+    (runner.folder / "slurm-bridge/slurm-bridge.toml").write_text(
+        'default-site = "site"\n'
+        + "".join(
+            f'[sites.{name}]\nhost = "login"\nssh-config = "{session_site.ssh_config}"\nroot = "{root}"\n'
+            for name, root in (("site", "~/root"), ("small", f"{session_site.small_disk}/root"))
+        )
+    )
+    yield session_site
+    runner.close()
+    session_site.reset()
 
 
 @pytest.fixture

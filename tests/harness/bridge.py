@@ -41,7 +41,8 @@ def write_file(path, content, mode=None):
 class Running:
     """A process whose output can be read at any time. It goes to files, so it never blocks."""
 
-    def __init__(self, command, cwd, env, stdin=b""):
+    def __init__(self, command, cwd, env, stdin=b"", slowness=1):
+        self._slowness = slowness
         self._files = [tempfile.TemporaryFile() for _ in range(3)]
         self._files[0].write(stdin.encode() if isinstance(stdin, str) else stdin)
         self._files[0].seek(0)
@@ -78,7 +79,7 @@ class Running:
 
     def wait_for(self, text, timeout=30):
         """Waits until `text` is on stdout or stderr."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + timeout * self._slowness
         while True:
             is_over = self.returncode is not None or time.monotonic() > deadline
             if text in self.stdout or text in self.stderr:
@@ -89,7 +90,7 @@ class Running:
     def wait(self, expect=0, timeout=90):
         """Waits for the end and checks the exit code; `expect=None` takes any."""
         try:
-            self.process.wait(timeout)
+            self.process.wait(timeout * self._slowness)
         except subprocess.TimeoutExpired:
             self.kill()
             raise AssertionError(f"still running after {timeout} s\n{self}") from None
@@ -115,6 +116,7 @@ class Bridge:
         self.repo, self.home, self.state = (self.folder / name for name in ("repo", "home", "state"))
         self.env = base_environment() | {"HOME": str(self.home), "SLURM_BRIDGE_STATE_DIR": str(self.state)}
         self._started = []
+        self.slowness = 1
         write_file(self.home / ".gitconfig", "[user]\nname = CI\nemail = ci@example.org\n")
         self.write("README", "a project\n")
         self.git("init", "--quiet", "--initial-branch=main")
@@ -130,7 +132,9 @@ class Bridge:
     def spawn(self, *arguments, env=None, cwd=None, stdin=b""):
         """`env` adds variables; None as a value removes one."""
         variables = {name: str(value) for name, value in (self.env | (env or {})).items() if value is not None}
-        self._started.append(Running([str(BINARY), *map(str, arguments)], cwd or self.repo, variables, stdin))
+        self._started.append(
+            Running([str(BINARY), *map(str, arguments)], cwd or self.repo, variables, stdin, self.slowness)
+        )
         return self._started[-1]
 
     def run(self, *arguments, expect=0, timeout=90, **options):
