@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bridge/run/bad_nodes.hpp"
+#include "schedulers/slurm/node_file.hpp"
 #include "schedulers/slurm/refusal_hint.hpp"
 #include "support/log.hpp"
 
@@ -17,11 +18,25 @@ bool awaits_verdict(const Slot& slot) {
 
 }  // namespace
 
+Strings Submitter::excluded_nodes(const Batch& batch) {
+  Strings nodes;
+  for (const auto& item : batch.options.excluded_nodes()) {
+    if (!slurm::names_node_file(item)) {
+      nodes.push_back(item);
+      continue;
+    }
+    const Reply file =
+        link_.require("read --exclude=" + item, link_.send_outside({"head", "-c", "1M", item}));
+    append(nodes, slurm::parse_node_file(file.out, item));
+  }
+  return nodes;
+}
+
 Submitter::Progress& Submitter::progress_of(const Batch& batch) {
   const auto [found, is_new] = progress_.try_emplace(batch.token);
   if (is_new) {
     const bool names_nodes = batch.options.get("nodelist") || batch.options.get("nodefile");
-    found->second = {.excluded = batch.options.excluded_nodes(),
+    found->second = {.excluded = excluded_nodes(batch),
                      .avoided = names_nodes ? Strings() : batch.avoided,
                      .uses_learnt = !names_nodes && batch.slots.front().job->spec.learnt_excludes};
   }

@@ -37,6 +37,8 @@ private:
     bool is_lifted = false;
   };
 
+  /// With the files of names on the cluster read.
+  Strings excluded_nodes(const Batch& batch);
   Progress& progress_of(const Batch& batch);
   void act_on(Batch& batch, Progress& progress);
   void launch(Batch& batch, Progress& progress);

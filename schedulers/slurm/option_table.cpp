@@ -15,15 +15,17 @@ constexpr Takes optional_value = Takes::attached_value;
 
 // clang-format off
 constexpr OptionRow option_rows[] = {
-    {"account", 'A', valued}, {"acctg-freq", 0, valued}, {"array", 'a', valued}, {"batch", 0, valued},
+    {"account", 'A', valued}, {"acctg-freq", 0, valued}, {"array", 'a', valued},
+    {"autocomplete", 0, valued}, {"batch", 0, valued},
     {"bb", 0, valued}, {"bbf", 0, valued}, {"begin", 'b', valued}, {"chdir", 'D', valued},
     {"cluster", 0, valued}, {"cluster-constraint", 0, valued}, {"clusters", 'M', valued}, {"comment", 0, valued},
     {"consolidate-segments", 0, bare}, {"constraint", 'C', valued}, {"container", 0, valued},
-    {"container-id", 0, valued}, {"contiguous", 0, bare}, {"core-spec", 'S', valued},
+    {"container-id", 0, valued}, {"context", 0, valued}, {"contiguous", 0, bare}, {"core-spec", 'S', valued},
     {"cores-per-socket", 0, valued}, {"cpu-freq", 0, valued}, {"cpus-per-gpu", 0, valued},
     {"cpus-per-task", 'c', valued}, {"deadline", 0, valued}, {"delay-boot", 0, valued},
     {"dependency", 'd', valued}, {"distribution", 'm', valued}, {"error", 'e', valued}, {"exclude", 'x', valued},
-    {"exclusive", 0, optional_value}, {"export", 0, valued}, {"export-file", 0, valued}, {"extra", 0, valued},
+    {"exclusive", 0, optional_value}, {"export", 0, valued}, {"export-file", 0, valued},
+    {"external", 0, bare}, {"extra", 0, valued},
     {"extra-node-info", 'B', valued}, {"get-user-env", 0, optional_value}, {"gid", 0, valued},
     {"gpu-bind", 0, valued}, {"gpu-freq", 0, valued}, {"gpus", 'G', valued}, {"gpus-per-node", 0, valued},
     {"gpus-per-socket", 0, valued}, {"gpus-per-task", 0, valued}, {"gres", 0, valued}, {"gres-flags", 0, valued},
@@ -36,6 +38,7 @@ constexpr OptionRow option_rows[] = {
     {"no-kill", 'k', optional_value}, {"no-requeue", 0, bare}, {"nodefile", 'F', valued},
     {"nodelist", 'w', valued}, {"nodes", 'N', valued}, {"ntasks", 'n', valued}, {"ntasks-per-core", 0, valued},
     {"ntasks-per-gpu", 0, valued}, {"ntasks-per-node", 0, valued}, {"ntasks-per-socket", 0, valued},
+    {"ntasks-per-tres", 0, valued},
     {"oom-kill-step", 0, optional_value}, {"open-mode", 0, valued}, {"output", 'o', valued},
     {"overcommit", 'O', bare}, {"oversubscribe", 's', bare}, {"parsable", 0, bare}, {"partition", 'p', valued},
     {"power", 0, valued}, {"prefer", 0, valued}, {"priority", 0, valued}, {"profile", 0, valued},

@@ -4,24 +4,53 @@
 
 #include <algorithm>
 
+#include "schedulers/slurm/node_file.hpp"
 #include "schedulers/slurm/option_table.hpp"
 #include "schedulers/slurm/values.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/shell.hpp"
 
 namespace bridge::slurm {
 namespace {
 
-/// Whether Slurm refuses these two together.
-bool are_rivals(std::string_view one, std::string_view other) {
-  static const std::vector<Strings> groups{{"mem", "mem-per-cpu", "mem-per-gpu"},
-                                           {"requeue", "no-requeue"},
-                                           {"exclusive", "oversubscribe"},
-                                           {"cpus-per-task", "cpus-per-gpu"},
-                                           {"nodelist", "nodefile"}};
+constexpr std::uint64_t largest_node_file = 1 << 20;
+
+bool share_a_group(const std::vector<Strings>& groups, std::string_view one, std::string_view other) {
   return one != other && std::ranges::any_of(groups, [&](const Strings& group) {
            return contains_item(group, one) && contains_item(group, other);
          });
+}
+
+bool are_refused_together(std::string_view one, std::string_view other) {
+  static const std::vector<Strings> groups{{"mem", "mem-per-cpu", "mem-per-gpu"},
+                                           {"cpus-per-task", "cpus-per-gpu"}};
+  return share_a_group(groups, one, other);
+}
+
+/// Whether the later of these two takes the other's place.
+bool are_rivals(std::string_view one, std::string_view other) {
+  static const std::vector<Strings> groups{
+      {"requeue", "no-requeue"}, {"exclusive", "oversubscribe"}, {"nodelist", "nodefile"}};
+  return share_a_group(groups, one, other) || are_refused_together(one, other);
+}
+
+/// sbatch looks for a file of nodes from the folder that it is called in, which here is on the runner. An
+/// absolute path is the cluster's, and stays.
+ScannedOption with_node_file_read(ScannedOption option) {
+  const std::string path = option.value.value_or("");
+  const bool is_exclude = option.name == "exclude";
+  const bool is_file =
+      option.name == "nodefile" || ((is_exclude || option.name == "nodelist") && names_node_file(path));
+  if (!is_file || path.starts_with('/')) return option;
+  // A job's output may end up in these options, and must not get to read the runner's other files.
+  if (stays_inside(path) && fs::is_regular_file(path)) {
+    return {is_exclude ? "exclude" : "nodelist",
+            join(parse_node_file(read_text(path, largest_node_file), path), ",")};
+  }
+  if (!is_exclude) return option;
+  throw Error("there is no file " + path + " within the current folder",
+              "name one there, give an absolute path on the cluster, or list the nodes themselves");
 }
 
 /// As sbatch reads an option: a unique prefix will do, and what it does not know may be a site plugin's.
@@ -44,9 +73,6 @@ std::string canonical_value(const std::string& name, const std::string& value) {
   if (name == "time" || name == "time-min") return TimeLimit::parse(value).to_sbatch();
   if (name == "array") return ArraySpec::parse(value).to_sbatch();
   if (name == "gres") parse_gres(value);
-  if (name == "exclude" && contains(value, "/")) {
-    throw Error("a file of node names cannot be read from here", "list the nodes themselves");
-  }
   if (name == "exclude") return join(expand_hostlist(value), ",");
   return value;
 }
@@ -82,11 +108,12 @@ Options Options::from_scanned(const std::vector<ScannedOption>& options, const s
   for (const auto& option : options) {
     read_from(origin + (origin.empty() ? "--" : ": --") + option.name, [&] {
       for (const auto& earlier : all.options_) {
-        if (are_rivals(earlier.name, option.name)) {
+        if (are_refused_together(earlier.name, option.name)) {
           throw Error("Slurm refuses it together with --" + earlier.name, "keep one of the two");
         }
       }
-      all.set(option.name, option.value);
+      const ScannedOption read = with_node_file_read(option);
+      all.set(read.name, read.value);
       return Options();
     });
   }
@@ -117,6 +144,10 @@ void Options::set(const std::string& name, std::optional<std::string> value) {
     throw Error("a line break would start a new #SBATCH directive", "write the value on one line");
   }
   const std::string key = name == "cluster" ? "clusters" : name;
+  if (key == "array" && value == "") {
+    take(key);
+    return;
+  }
   if (key == "exclude") value = get(key).value_or("") + "," + value.value_or("");
   if (value) value = canonical_value(key, *value);
   std::erase_if(options_,

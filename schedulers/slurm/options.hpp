@@ -22,6 +22,7 @@ public:
   std::optional<std::string> take(std::string_view name);
   std::optional<std::string> get(std::string_view name) const;
 
+  /// Names, and the absolute paths of files of names on the cluster.
   Strings excluded_nodes() const;
   /// "--name=value" for each.
   Strings arguments() const;

@@ -20,23 +20,6 @@ std::optional<std::int64_t> parse_count(std::string_view text) {
   return parse_integer(text);
 }
 
-/// Splits at the commas and spaces that no bracket encloses.
-Strings split_outside_brackets(std::string_view text) {
-  Strings items(1);
-  int depth = 0;
-  for (const char letter : text) {
-    depth +=
-        static_cast<int>(letter == '[' || letter == '(') - static_cast<int>(letter == ']' || letter == ')');
-    if (depth == 0 && (letter == ',' || letter == ' ')) {
-      items.emplace_back();
-    } else {
-      items.back() += letter;
-    }
-  }
-  std::erase(items, "");
-  return items;
-}
-
 std::optional<std::uint64_t> parse_gres_count(std::string_view text) {
   const auto power =
       text.empty() ? std::string_view::npos : std::string_view("kmgt").find(to_lower(text).back());
@@ -73,8 +56,24 @@ void expand_host(const std::string& pattern, Strings& hosts) {
 
 }  // namespace
 
+Strings split_outside_brackets(std::string_view text) {
+  Strings items(1);
+  int depth = 0;
+  for (const char letter : text) {
+    depth +=
+        static_cast<int>(letter == '[' || letter == '(') - static_cast<int>(letter == ']' || letter == ')');
+    if (depth == 0 && (letter == ',' || letter == ' ')) {
+      items.emplace_back();
+    } else {
+      items.back() += letter;
+    }
+  }
+  std::erase(items, "");
+  return items;
+}
+
 MemorySize MemorySize::parse(std::string_view text) {
-  const std::string lower = to_lower(trim(text));
+  const std::string lower = to_lower(trim(text).substr(trim(text).starts_with('+') ? 1 : 0));
   const auto digits = std::min(lower.find_first_not_of("0123456789."), lower.size());
   const auto [whole, fraction] = split_once(lower.substr(0, digits), '.');
   const auto scaled = parse_count(whole + fraction);
@@ -150,24 +149,30 @@ Strings expand_hostlist(std::string_view text) {
 }
 
 ArraySpec ArraySpec::parse(std::string_view text) {
-  const auto number = [&](const std::string& digits, std::int64_t least) {
-    const auto value = parse_count(digits);
-    if (!value || *value < least) {
-      throw Error("'" + std::string(text) + "' is not an array", "write it as in 0-9, 1,3,5 or 0-20:4%2");
-    }
+  const auto refuse = [&] {
+    return Error("'" + std::string(text) + "' is not an array", "write it as in 0-9, 1,3,5 or 0-20:4%2");
+  };
+  const auto number = [&](std::string_view digits, std::int64_t least) {
+    digits = trim(digits);
+    const auto value = parse_count(digits.substr(digits.starts_with('+') ? 1 : 0));
+    if (!value || *value < least) throw refuse();
     return static_cast<int>(*value);
   };
-  auto [ranges, throttle] = split_once(text, '%');
-  std::erase_if(ranges, [](char letter) { return letter == '[' || letter == ']'; });
+  std::string plain(text);
+  std::erase_if(plain, [](char letter) { return letter == '[' || letter == ']'; });
   std::set<int> tasks;
   std::optional<int> first_stride;
-  for (const auto& item : split(ranges, ',')) {
-    const auto [range, step] = split_once(item, ':');
+  // Slurm passes over an empty item, and takes the first throttle from wherever it stands.
+  for (const auto& item : split(plain, ',')) {
+    if (item.empty()) continue;
+    const std::string stepped = split_once(item, '%').first;
+    const auto [range, step] = split_once(stepped, ':');
     const auto [low, high] = split_once(range, '-');
+    if (contains(stepped, ":") && !contains(range, "-")) throw refuse();
     const int first = number(low, 0);
     const int last = contains(range, "-") ? number(high, first) : first;
-    const int stride = contains(item, ":") ? number(step, 1) : 1;
-    if (!first_stride && contains(item, ":")) first_stride = stride;
+    const int stride = contains(stepped, ":") ? number(step, 1) : 1;
+    if (!first_stride && contains(stepped, ":")) first_stride = stride;
     for (int task = first; task <= last; task += stride) {
       tasks.insert(task);
       if (tasks.size() > most_array_tasks) {
@@ -176,8 +181,9 @@ ArraySpec ArraySpec::parse(std::string_view text) {
       }
     }
   }
-  return {
-      {tasks.begin(), tasks.end()}, contains(text, "%") ? number(throttle, 0) : 0, first_stride.value_or(1)};
+  if (tasks.empty()) throw refuse();
+  const std::string throttle = split_once(split_once(plain, '%').second, ',').first;
+  return {{tasks.begin(), tasks.end()}, throttle.empty() ? 0 : number(throttle, 0), first_stride.value_or(1)};
 }
 
 std::string ArraySpec::to_sbatch() const {

@@ -4,6 +4,9 @@
 
 namespace bridge::slurm {
 
+/// Splits at the commas and spaces that no bracket encloses.
+Strings split_outside_brackets(std::string_view text);
+
 /// Memory as Slurm counts it: whole mebibytes. Fractions round up, since sbatch refuses them.
 class MemorySize {
 public:
