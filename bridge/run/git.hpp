@@ -5,6 +5,11 @@
 
 namespace bridge {
 
+/// For `git fetch` from the runner's own repository: it serves any commit, and a partial clone may fetch what
+/// it lacks.
+inline constexpr const char* local_upload_pack =
+    "--upload-pack=GIT_NO_LAZY_FETCH=0 git -c uploadpack.allowAnySHA1InWant=true upload-pack";
+
 /// Git's output in `folder` without its last newline, or nothing if it fails or is not installed.
 std::optional<std::string> try_git(const fs::path& folder, const Strings& arguments);
 /// As `try_git`, but failure is an error.

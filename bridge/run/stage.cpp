@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "bridge/run/git.hpp"
+#include "bridge/run/lfs.hpp"
 #include "support/error.hpp"
 #include "support/glob.hpp"
 #include "support/hash.hpp"
@@ -66,23 +67,50 @@ public:
     }
   }
 
-  /// Looks only below the part of the glob that has no wildcard.
-  void add_matches(const fs::path& folder, const std::string& glob) {
-    if (!stays_inside(glob))
-      throw Error("--include " + glob + " leaves the staged folder", "give a path inside it");
+  /// Looks only below the part of the glob that has no wildcard. Links in that part are followed.
+  void add_matches(const fs::path& folder, const std::string& given, const std::vector<fs::path>& left_out) {
+    if (!stays_inside(given))
+      throw Error("--include " + given + " leaves the staged folder", "give a path inside it");
+    const std::string glob = fs::path(given).lexically_normal();
     const std::string literal = glob.substr(0, glob.find_first_of("*?["));
-    std::string base =
-        fs::path(literal == glob ? glob : literal.substr(0, literal.rfind('/') + 1)).lexically_normal();
-    if (base.ends_with('/')) base.pop_back();
-    const std::size_t before = entries_.size();
-    if (exists(symlink_status(folder / base))) add_tree(folder / base, base.empty() ? "." : base, {glob});
-    if (entries_.size() == before) {
-      throw Error("--include " + glob + " matches nothing in " + folder.string(),
-                  "correct the pattern, or drop it");
+    const std::string folders = literal.substr(0, literal.rfind('/') + 1);
+    fs::path walked;
+    Strings links;
+    for (const auto& part : split_records(folders, '/')) {
+      walked /= part;
+      if (!is_symlink(folder / walked)) continue;
+      const fs::path target = (walked.parent_path() / read_symlink(folder / walked) / "").lexically_normal();
+      const auto real = path_within(folder, folder / walked);
+      if (!links.empty() || !real || !is_directory(folder / walked) || (fs::path(*real) / "") != target) {
+        links.push_back(walked);
+        continue;
+      }
+      // This link works in the job's folder too, so the files go where it leads.
+      add(folder / walked, walked, true);
+      return add_matches(folder, *real + glob.substr(walked.native().size()), left_out);
     }
+    const std::string base = literal == glob && !glob.ends_with('/') ? glob : walked.string();
+    const auto before = std::ssize(entries_);
+    const fs::path source =
+        fs::weakly_canonical(folder / walked) / base.substr(std::min(base.size(), folders.size()));
+    if (exists(symlink_status(source))) add_tree(source, base.empty() ? "." : base, {glob});
+    const auto is_left_out = [&](const StageEntry& entry) {
+      return std::ranges::any_of(
+          left_out, [&](const fs::path& path) { return path_within(path, entry.source).has_value(); });
+    };
+    if (!links.empty())
+      entries_.erase(std::remove_if(entries_.begin() + before, entries_.end(), is_left_out), entries_.end());
+    if (std::ssize(entries_) == before) {
+      throw Error("--include " + given + " matches nothing in " + folder.string(),
+                  "correct the pattern, or drop it; a wildcard does not pass through a symbolic link");
+    }
+    append(followed_links_, links);
   }
 
   std::vector<StageEntry> sorted() && {
+    std::erase_if(entries_, [&](const StageEntry& entry) {
+      return entry.kind == StageEntry::Kind::link && contains_item(followed_links_, entry.path);
+    });
     std::ranges::stable_sort(entries_, {}, &StageEntry::path);
     entries_.erase(std::ranges::unique(entries_, {}, &StageEntry::path).begin(), entries_.end());
     return std::move(entries_);
@@ -101,6 +129,8 @@ private:
   }
 
   Strings exclude_;
+  /// Links that lead out of the stage, with files to send below them. The job gets a folder in place of each.
+  Strings followed_links_;
   std::vector<StageEntry> entries_;
   std::uint64_t bytes_ = 0;
 };
@@ -158,9 +188,11 @@ std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const S
   } else if (!selection.is_only_included) {
     lister.add_tree(fs::canonical(folder), ".");
   }
-  for (const auto& glob : selection.include) lister.add_matches(folder, glob);
-  return std::make_shared<Stage>(std::move(lister).sorted(), "tree " + (top ? relative(folder, *top).string()
-                                                                            : folder.filename().string()));
+  for (const auto& glob : selection.include) lister.add_matches(folder, glob, selection.left_out);
+  std::vector<StageEntry> entries = std::move(lister).sorted();
+  fill_lfs_pointers(entries, folder, selection.lfs);
+  return std::make_shared<Stage>(
+      std::move(entries), "tree " + (top ? relative(folder, *top).string() : folder.filename().string()));
 }
 
 std::shared_ptr<const Stage> Stage::of_path(const fs::path& source, const std::string& path,

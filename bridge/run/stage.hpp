@@ -21,6 +21,15 @@ struct StageEntry {
   bool tracked = true;
 };
 
+/// What is sent for a file that is a Git LFS pointer.
+enum class LfsMode {
+  as_it_is,
+  /// Its content if the repository has that, else the pointer, with a warning.
+  if_stored,
+  /// Its content, which is downloaded if need be.
+  download,
+};
+
 /// Passes a file's content to `sink`, if there is one, and returns the entry's digest.
 std::string read_stage_entry(const StageEntry& entry, const Sink& sink);
 
@@ -39,6 +48,7 @@ public:
     std::vector<fs::path> left_out;
     /// Nothing but `include`.
     bool is_only_included = false;
+    LfsMode lfs = LfsMode::if_stored;
   };
 
   /// In git, the tracked and unignored files below `folder`, submodules too; elsewhere, all of them.
