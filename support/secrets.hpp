@@ -6,6 +6,7 @@ namespace bridge {
 
 /// What a log must hide for these secrets, longest first: each line of a secret, bar a lone brace, and the
 /// encoded forms that GitHub's runner hides too. No text is empty or holds a CR or an LF.
+/// `sb_add_mask` in templates/ci/masks.sh works out the same for what a step adds on the node.
 Strings texts_to_mask(const Strings& secrets);
 
 }  // namespace bridge

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/labels.hpp"
 #include "bridge/ci/script.hpp"
 #include "bridge/run/git.hpp"
 #include "support/json.hpp"
@@ -55,7 +56,8 @@ Conversion convert_allocation(const PlannedJob& planned, const std::vector<Alloc
                           .secrets = secrets_read(job, invocation.secrets),
                           .directives = options.directives(),
                           .stands_alone = true,
-                          .setup = placement.local ? "" : invocation.site.setup};
+                          .setup = placement.local ? "" : invocation.site.setup,
+                          .modules = modules_of(job, invocation.config)};
   const Script draft = compile_script(job, allocations, index, invocation.config, settings);
   for (const auto& question : draft.questions) {
     const std::string source = printable(question.source());

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "bridge/ci/expression/expr.hpp"
+#include "bridge/run/stage.hpp"
 #include "support/environment.hpp"
 #include "support/error.hpp"
 
@@ -69,13 +70,15 @@ struct Checkout {
   bool is_own = true;
   /// A pattern of the tags to add to a shallow history; empty for none.
   std::string tags;
+  LfsMode lfs = LfsMode::as_it_is;
 
   /// The same from one commit to the next, so that each is sent as a change to the last.
   std::string key() const {
     return (is_own ? "own" : commit.substr(0, 16)) + "-" + std::to_string(depth) + "-" + submodules +
            (tags.empty()  ? ""
             : tags == "*" ? "-tags"
-                          : "-tag");
+                          : "-tag") +
+           (lfs == LfsMode::download ? "-lfs" : "");
   }
 };
 

@@ -7,7 +7,6 @@
 #include "bridge/ci/expression/evaluate.hpp"
 #include "bridge/ci/yaml.hpp"
 #include "schedulers/slurm/values.hpp"
-#include "support/json.hpp"
 
 namespace bridge::ci {
 namespace {
@@ -24,35 +23,7 @@ bool reads_a_step(const Expr& expr) {
                              [](const Expr& slot) { return !slot.name().starts_with("env."); });
 }
 
-const Label* find_label(const Config& config, const std::string& name) {
-  const auto found = std::ranges::find(config.labels, to_lower(name),
-                                       [](const auto& entry) { return to_lower(entry.first); });
-  return found == config.labels.end() ? nullptr : &found->second;
-}
-
-Strings unmapped_labels(const Job& job, const Config& config) {
-  Strings unmapped = *job.labels;
-  std::erase_if(unmapped, [&](const std::string& name) { return find_label(config, name) != nullptr; });
-  // Every self-hosted runner has these, so they say nothing beside another label.
-  const auto is_generic = [](const std::string& name) {
-    return contains_item({"self-hosted", "linux", "x64"}, to_lower(name));
-  };
-  if (unmapped.size() < job.labels->size() || !std::ranges::all_of(unmapped, is_generic))
-    std::erase_if(unmapped, is_generic);
-  return unmapped;
-}
-
 }  // namespace
-
-Findings check_labels(const Job& job, const Invocation& invocation) {
-  Findings findings;
-  for (const auto& name : invocation.fallback_options ? Strings() : unmapped_labels(job, invocation.config)) {
-    findings.push_back({true, job.where + ": nothing maps the label " + name,
-                        "add to slurm-bridge.toml:\n[labels." + dump_json(name) +
-                            "]\nslurm-options = \"\"   # such as \"-p gpu --gres=gpu:1\"; or: local = true"});
-  }
-  return findings;
-}
 
 std::vector<Allocation> split_into_allocations(const Job& job) {
   std::vector<Allocation> runs;
@@ -73,32 +44,6 @@ std::vector<Allocation> split_into_allocations(const Job& job) {
     }
   }
   return joined;
-}
-
-Label place_job(const Job& job, const Invocation& invocation) {
-  Label placement;
-  if (!unmapped_labels(job, invocation.config).empty())
-    placement.options = invocation.fallback_options.value();
-  Strings local;
-  Strings on_cluster;
-  for (const auto& name : *job.labels) {
-    const Label* label = find_label(invocation.config, name);
-    if (label == nullptr) continue;
-    placement.options.merge(label->options);
-    if (label->local) local.push_back(name);
-    if (!label->local && !label->options.arguments().empty()) on_cluster.push_back(name);
-  }
-  placement.local = !local.empty();
-  if (placement.local && !on_cluster.empty())
-    throw Error(
-        job.where + ": the label " + local[0] + " is local, and " + on_cluster[0] + " has Slurm options",
-        "make them agree in slurm-bridge.toml");
-  if (placement.local && !job.own_allocations.empty()) {
-    throw Error(job.own_allocations[0].where + ": this step asks for an allocation, but the label " +
-                    local[0] + " is local",
-                "map that label to the cluster: the steps of a job share their files");
-  }
-  return placement;
 }
 
 Variables with_env(Variables slots, const EnvLayers& layers) {

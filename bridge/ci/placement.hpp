@@ -15,10 +15,6 @@ struct Allocation {
 /// Steps that only move files take no allocation of their own, but join their neighbour's.
 std::vector<Allocation> split_into_allocations(const Job& job);
 
-/// An error, with the lines to add, for each label that nothing maps.
-Findings check_labels(const Job& job, const Invocation& invocation);
-/// What a job's labels stand for.
-Label place_job(const Job& job, const Invocation& invocation);
 /// The site's options, the labels', the step's own and the job's time limit. `slots` are the job's values so
 /// far.
 slurm::Options allocation_options(const Job& job, const Allocation& allocation, const Label& placement,

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/labels.hpp"
 #include "bridge/ci/script.hpp"
 #include "bridge/ci/sources.hpp"
 #include "bridge/ci/yaml.hpp"
@@ -148,9 +149,10 @@ Findings check_job(const Job& job, const Invocation& invocation, std::optional<L
     findings.push_back(
         {false, "the secret " + name + " is not given, so it is empty", "pass it with --secret " + name});
   try {
-    const Findings unmapped = job.labels ? check_labels(job, invocation) : Findings();
-    findings.insert(findings.end(), unmapped.begin(), unmapped.end());
-    if (job.labels && unmapped.empty()) placement = place_job(job, invocation);
+    const Findings of_labels = job.labels ? check_labels(job, invocation) : Findings();
+    findings.insert(findings.end(), of_labels.begin(), of_labels.end());
+    if (job.labels && std::ranges::none_of(of_labels, &Finding::is_error))
+      placement = place_job(job, invocation);
     for (const auto& allocation : split_into_allocations(job)) {
       if (allocation.own && !job.own_allocations[*allocation.own].options.known()) continue;
       const auto options =

@@ -21,11 +21,14 @@ std::string library_for(const std::string& code) {
   static const std::vector<std::pair<std::string, Strings>> parts{
       {"ci/expressions.sh", {}},
       {"ci/job.sh", {}},
+      {"job/mask.sh", {}},
+      {"ci/masks.sh", {}},
       {"ci/log.sh", {}},
       {"ci/steps.sh", {}},
       {"ci/github.sh",
        {"sb_run_step", "sb_run_replacement", "sb_begin_action", "sb_end_action", "sb_leave_out"}},
-      {"ci/buildkite.sh", {"sb_run_command"}},
+      {"ci/hooks.sh", {"sb_run_command"}},
+      {"ci/buildkite.sh", {"sb_install_agent"}},
       {"ci/checkout.sh", {"sb_checkout"}},
       {"ci/artifacts.sh", {"load_artifact"}},
       {"ci/cache.sh", {"sb_restore_cache", "sb_save_cache"}},
@@ -147,6 +150,7 @@ std::string set_up_function(const Job& job, const std::set<std::string>& givens,
                             const ScriptSettings& settings, BashCompiler& compiler) {
   FunctionWriter writer(compiler, "set_up_job");
   if (!settings.setup.empty()) writer.line("eval " + bash_word(settings.setup) + " || sb_failed=1");
+  for (const auto& name : settings.modules) writer.line("module load " + bash_word(name) + " || sb_failed=1");
   for (const auto& key : givens) writer.line("sb_given " + key + " " + given_variable(key));
   if (settings.stands_alone && !job.event.empty())
     writer.line("echo " + bash_word(job.event) + " >\"$sb_home/event.json\"");

@@ -15,6 +15,8 @@ struct ScriptSettings {
   bool stands_alone = false;
   /// Shell code that comes first.
   std::string setup;
+  /// Loaded after `setup`.
+  Strings modules;
 };
 
 struct Script {

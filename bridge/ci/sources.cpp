@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bridge/run/git.hpp"
+#include "bridge/run/lfs.hpp"
 #include "support/log.hpp"
 
 namespace bridge::ci {
@@ -38,12 +39,16 @@ void make_repositories(const fs::path& repository, const Checkout& checkout, con
   if (checkout.depth > 0 && !checkout.tags.empty()) {
     // The runner may lack the tag that it runs for.
     const std::string tags = "refs/tags/" + checkout.tags;
-    try_git(target, {"fetch", "--quiet", "--depth=" + std::to_string(checkout.depth), repository,
-                     "+" + tags + ":" + tags});
+    try_git(target, {"fetch", "--quiet", "--depth=" + std::to_string(checkout.depth), local_upload_pack,
+                     repository, "+" + tags + ":" + tags});
     fs::remove(target / ".git/FETCH_HEAD");
   }
   add_origin(repository, target);
-  if (with_files) git(target, {"checkout-index", "--all"});
+  // Git LFS has no content in this repository; `fill_lfs_pointers` takes it from the runner's.
+  if (with_files) {
+    git(target, {"-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c", "filter.lfs.required=false",
+                 "checkout-index", "--all"});
+  }
   for (const auto& [path, commit] : submodules_of(repository, checkout.commit)) {
     create_folders(target / path);
     if (checkout.submodules == "false") {
@@ -99,6 +104,7 @@ void add_checkout(const Checkout& checkout, const std::vector<Expr>& place, Step
   step.arguments = {Expr::text(slug(checkout.key())), Expr::text(checkout.commit),
                     Expr::number(checkout.depth), Expr::text(checkout.submodules)};
   step.arguments.insert(step.arguments.end(), place.begin(), place.end());
+  step.arguments.push_back(Expr::boolean(checkout.lfs == LfsMode::download));
   // The last step that needs the files moves them, where the others copy.
   step.arguments.push_back(Expr::boolean(true));
   for (auto& earlier : job.steps) {
@@ -150,7 +156,8 @@ std::shared_ptr<const Stage> Sources::make_stage(const Checkout& checkout) {
   Strings empty_folders;
   if (head) make_repositories(root_, checkout, folder, !is_work_tree, empty_folders);
   std::vector<StageEntry> entries;
-  if (is_work_tree) entries = Stage::of_work_tree(root_, {.left_out = keys_})->entries();
+  if (is_work_tree)
+    entries = Stage::of_work_tree(root_, {.left_out = keys_, .lfs = LfsMode::as_it_is})->entries();
   std::erase_if(entries, [&](const StageEntry& entry) {
     const auto is_below = [&](const std::string& top) { return entry.source.native().starts_with(top); };
     const bool is_result = (!entry.tracked || !head) && is_below(artifacts_) && artifacts_ != root_ / "";
@@ -166,6 +173,7 @@ std::shared_ptr<const Stage> Sources::make_stage(const Checkout& checkout) {
     const auto made = Stage::of_path(folder, ".", "");
     entries.insert(entries.end(), made->entries().begin(), made->entries().end());
   }
+  fill_lfs_pointers(entries, root_, checkout.lfs);
   for (auto& entry : entries) entry.path = "sources/" + slug(checkout.key()) + "/" + entry.path;
   std::ranges::sort(entries, {}, &StageEntry::path);
   entries.erase(std::ranges::unique(entries, {}, &StageEntry::path).begin(), entries.end());

@@ -21,7 +21,7 @@ Strings job_cells(const ci::JobResult& job) {
     if (allocation.started_at != 0)
       seconds += std::max<UnixTime>(0, allocation.ended_at - allocation.started_at);
   }
-  return {job.name,
+  return {log::mask(job.name),
           replace_all(job.result, "_", " ") + (job.tolerated ? " (allowed)" : ""),
           join(ids, ","),
           join(nodes, ","),
@@ -36,7 +36,7 @@ Json pipeline_to_json(const ci::PipelineResult& run) {
     for (const auto& [name, value] : job.outputs.members()) outputs[name] = value.to_text();
     Json allocations = Json::array();
     for (const auto& allocation : job.allocations) allocations.push_back(job_to_json(allocation));
-    jobs.push_back({{"name", job.name},
+    jobs.push_back({{"name", log::mask(job.name)},
                     {"result", job.result},
                     {"reason", log::mask(job.reason)},
                     {"tolerated", job.tolerated},

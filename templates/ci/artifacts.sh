@@ -1,42 +1,64 @@
 # shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
 # --- actions/upload-artifact and actions/download-artifact.
 
-# The deepest folder that holds the fixed beginning of every pattern.
+# Sets sb_starts to the beginning of each pattern that has no wildcard, and sb_top to the deepest folder that
+# holds them all.
 sb_find_top() {
   local pattern start wild='[*?[]'
-  sb_top=''
+  sb_top='' sb_starts=()
   for pattern in "${sb_patterns[@]}"; do
     [[ $pattern != '!'* ]] || continue
     start=$pattern
-    while [[ ! -d $start && ${start#"$sb_home"} =~ $wild || -f $start ]]; do start=${start%/*}; done
+    while [[ ! -e $start && ${start#"$sb_home"} =~ $wild ]]; do start=${start%/*}; done
+    sb_starts+=("$start")
+    [[ ! -f $start ]] || start=${start%/*}
     sb_top=${sb_top:-$start/}
     until [[ $start/ == "$sb_top"* ]]; do sb_top=${sb_top%/*/}/; done
   done
 }
 
+# The action starts its search at each of sb_starts, and passes over every name with a dot from there on. So it
+# takes .build/app, and nothing for .build alone.
+sb_is_hidden() {
+  local start
+  for start in "${sb_starts[@]}"; do
+    [[ $1/ != "$start"/* || /${start##*/}${1:${#start}} == */.* ]] || return 1
+  done
+}
+
+# The number that stands for a bundle in the output artifact-id.
+sb_artifact_number() { sb_number=${1:1:15}; }
+
 # sb_upload_artifact NAME PATTERNS IF_NO_FILES WITH_HIDDEN OVERWRITE KIND
 sb_upload_artifact() {
-  local path paths=() kind=$6
+  local path paths=() kind=$6 digest
   [[ $1 && $1 != . && $1 != .. && $1 != *[\":\<\>\|*?\\/$'\r\n']* ]] ||
     sb_error "'$1' cannot be an artifact's name: leave out \" : < > | * ? \\ and /" || return
   [[ ${5,,} != true ]] || kind=replacing-artifact
   sb_find "$2"
   sb_find_top
   for path in "${sb_found[@]}"; do
-    path=${path:${#sb_top}}
-    [[ ${4,,} != true && /$path == */.* ]] || paths+=("$path")
+    { [[ ${4,,} != true ]] && sb_is_hidden "$path"; } || paths+=("${path:${#sb_top}}")
   done
   if ((${#paths[@]} == 0)); then
+    ((${#sb_found[@]} == 0)) || echo "${#sb_found[@]} hidden file(s) are left out; include-hidden-files: true takes them"
     [[ $3 != error ]] || sb_error "no file matches $2" || return
     [[ $3 == ignore ]] || echo "warning: no file matches $2, so there is no artifact $1"
     return 0
   fi
-  sb_upload "$kind" "$1" "$sb_job/$sb_id" "$sb_top" "${paths[@]}" && echo "uploaded $1: ${#paths[@]} file(s)"
+  sb_upload "$kind" "$1" "$sb_job/$sb_id" "$sb_top" "${paths[@]}" || return
+  echo "uploaded $1: ${#paths[@]} file(s)"
+  sb_artifact_number "$sb_bundle_id"
+  sb[$sb_id.outputs.artifact-id]=$sb_number
+  # A step without an id has a number, and nothing can read its outputs.
+  [[ $sb_id =~ [./][0-9]+$ ]] ||
+    { digest=$(sha256sum <"$sb_store/$sb_bundle_id.tar") && sb[$sb_id.outputs.artifact-digest]=${digest%% *}; }
+  return 0
 }
 
-# sb_download_artifact NAME FOLDER PATTERN MERGE LONE_GETS_FOLDER
+# sb_download_artifact NAME FOLDER PATTERN MERGE LONE_GETS_FOLDER IDS
 sb_download_artifact() {
-  local at name id folder=${2:-.} names=() patterns pattern
+  local at name id folder=${2:-.} names=() patterns pattern ids=${6//[[:space:]]/}
   local -A bundles=()
   [[ $folder != '~' && $folder != '~/'* ]] || { sb_read_patterns "$folder" && folder=${sb_patterns[0]}; }
   sb_expand_braces "${3:-*}"
@@ -45,6 +67,8 @@ sb_download_artifact() {
   for at in "${!sb_kinds[@]}"; do
     name=${sb_names[at]}
     [[ ${sb_kinds[at]} == *artifact ]] || continue
+    sb_artifact_number "${sb_values[at]}"
+    [[ ! $ids || ,$ids, == *,"$sb_number",* ]] || continue
     for pattern in "${patterns[@]}"; do
       # shellcheck disable=SC2053
       [[ $name == "$1" || (! $1 && ($name == $pattern || ($pattern == '!'* && $name != ${pattern:1}))) ]] || continue
@@ -55,6 +79,7 @@ sb_download_artifact() {
     done
   done
   [[ ! $1 || ${#names[@]} != 0 ]] || sb_error "no earlier step has uploaded an artifact called $1" || return
+  [[ ! $ids || ${#names[@]} != 0 ]] || sb_error "no earlier step has uploaded an artifact with the id $ids" || return
   for name in "${names[@]}"; do
     for id in ${bundles[$name]}; do
       if [[ $1 || ${4,,} == true || (${#names[@]} == 1 && $5 != true) ]]; then

@@ -19,11 +19,11 @@ sb_agent_arguments() {
 
 # sb_upload_files PATTERNS: separated by semicolons. Paths keep their folders.
 sb_upload_files() {
-  local path pattern patterns='' inside=() outside=() here owner
+  local path pattern patterns='' given=${1//;/$'\n'} inside=() outside=() here owner
   while read -r pattern; do
     sb_expand_braces "$pattern"
     patterns+=$(printf '%s\n' "${sb_alternatives[@]}")$'\n'
-  done <<<"${1//;/$'\n'}"
+  done <<<"$given"
   sb_find "$patterns"
   here=$(pwd -P)
   for path in "${sb_found[@]}"; do
@@ -35,34 +35,35 @@ sb_upload_files() {
   echo "uploaded ${#sb_found[@]} file(s) for $1" >&2
 }
 
-# sb_search_files QUERY STEP: sets $matches to the newest record of each path. Here * also matches a slash.
+# sb_search_files QUERY STEP: sets $matches to the paths that fit, oldest first, and $bundles to the newest bundle
+# of each. Here * also matches a slash.
 sb_search_files() {
-  local at query=${1#./}
+  local kind name owner id query=${1#./} copy=$sb_private/board.$BASHPID found=()
   local -A newest=()
-  query=${query//'**/'/*}
-  sb_read_board || return
-  for at in "${!sb_kinds[@]}"; do
+  query=${query//'**/'/*} matches=() bundles=()
+  sb_copy_board "$copy" || return
+  while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' owner && IFS= read -r -d '' id; do
     # shellcheck disable=SC2053
-    [[ ${sb_kinds[at]} == file && (${sb_names[at]} == $query || ${sb_names[at]} == "$query") ]] || continue
-    [[ $2 && ${sb_owners[at]} != *$'\n'"$2"$'\n'* ]] || newest[${sb_names[at]}]=$at
+    [[ $kind == file && ($name == $query || $name == "$query") ]] || continue
+    [[ $2 && $owner != *$'\n'"$2"$'\n'* ]] || newest[/$name]=$id found+=("$id/$name")
+  done <"$copy"
+  rm -f "$copy"
+  for name in "${found[@]}"; do
+    id=${name%%/*} name=${name#*/}
+    [[ ${newest[/$name]} != "$id" ]] || matches+=("$name") bundles+=("$id")
   done
-  matches=()
-  for at in "${newest[@]}"; do matches[at]=${sb_names[at]}; done
   ((${#matches[@]})) || [[ ${flags[allow-empty-results]-} ]] || sb_error "no artifact matches $1${2:+ in the step $2}"
 }
 
 sb_download_files() {
-  local at id paths
-  local -A seen=()
-  for at in "${!matches[@]}"; do seen[${sb_values[at]}]=1; done
-  for id in "${!seen[@]}"; do
-    paths=()
-    for at in "${!matches[@]}"; do
-      [[ ${sb_values[at]} != "$id" ]] || paths+=("${matches[at]}")
-    done
+  local at paths=()
+  for at in "${!matches[@]}"; do
+    paths+=("${matches[at]}")
+    [[ ${bundles[at]} != "${bundles[at + 1]-}" ]] || continue
     # As with the real agent, "app/x" downloaded to "app" is not put in "app/app".
     if [[ $1 != */ && ${paths[0]} == "${1##*/}"/* ]]; then set -- "$(dirname -- "$1")/"; fi
-    sb_unbundle "$id" "$1" "${paths[@]}" || return
+    sb_unbundle "${bundles[at]}" "$1" "${paths[@]}" || return
+    paths=()
   done
   echo "downloaded ${#matches[@]} file(s)" >&2
 }
@@ -86,10 +87,12 @@ sb_meta_data() {
 }
 
 sb_agent() {
-  local operands=() matches value shift_by kind=annotation
+  local operands=() matches bundles value shift_by context kind=annotation
   local -A flags=()
   sb_agent_arguments 'step default style context priority scope content-type' "$@" || return
   set -- "${operands[@]}"
+  mapfile -t SB_masks <"$sb_private/masks"
+  context=$(sb_print_masked "${flags[context]-default}")
   case "$#:${1-} ${2-}" in
     '3:artifact upload') sb_upload_files "$3" ;;
     '4:artifact download') sb_search_files "$3" "${flags[step]-}" && sb_download_files "$4" ;;
@@ -102,16 +105,18 @@ sb_agent() {
     '3:meta-data get' | '3:meta-data exists' | '2:meta-data keys') sb_meta_data "${@:2}" ;;
     [12]':annotate '*)
       [[ ! ${flags[append]-} ]] || kind=appended-annotation
-      printf '%s\0' "$kind" "${flags[context]-default}" "${flags[style]-}" "${2-$(cat)}" | sb_post
+      value=$(sb_print_masked "${2-$(cat)}" && echo .)
+      printf '%s\0' "$kind" "$context" "${flags[style]-}" "${value%.}" | sb_post
       ;;
-    '2:annotation remove') printf '%s\0' annotation "${flags[context]-default}" '' '' | sb_post ;;
+    '2:annotation remove') printf '%s\0' annotation "$context" '' '' | sb_post ;;
     *) sb_error "buildkite-agent $*: slurm-bridge has artifact upload, download and search, meta-data and annotate" ;;
   esac
 }
 
 # The agent is this script's own functions, so it needs nothing but bash.
 sb_install_agent() {
-  mkdir -p "$sb_private/bin" || return
+  mkdir -p "$sb_private/bin" "${sb[build_path]}" && touch "${sb[build_path]}" || return
+  sb_volumes+=${sb_volumes:+,}${sb[build_path]}:${sb[build_path]}
   {
     echo '#!/bin/bash'
     declare -p sb_job sb_home sb_private sb_store sb_mailbox sb_image
@@ -119,9 +124,4 @@ sb_install_agent() {
     echo 'exec {sb_silence}<> <(:); sb_agent "$@"'
   } >"$sb_private/bin/buildkite-agent" && chmod +x "$sb_private/bin/buildkite-agent" || return
   sb[path]=$sb_private/bin:
-}
-
-# sb_run_command: Buildkite's way to run a step's commands.
-sb_run_command() {
-  sb_install_agent && sb_run . bash -e '{0}'
 }

@@ -37,10 +37,10 @@ sb_find() {
     done < <(sb_expand "${pattern#!}" | xargs -0r bash -c 'find -L "$@" -type f -print0' find)
   done
   sb_found=()
-  while IFS= read -r -d '' path; do sb_found+=("${path//$'\1'//}"); done < <(
+  while IFS= read -r -d '' path; do path=${path//$'\2'//} && sb_found+=("$path"); done < <(
     for path in "${!chosen[@]}"; do
       # With a low byte for the slash, sorting gives the order of a walk through the folders.
-      [[ ${chosen[$path]} == '!' ]] || printf '%s\0' "${path//\//$'\1'}"
+      [[ ${chosen[$path]} == '!' ]] || { path=${path//\//$'\2'} && printf '%s\0' "$path"; }
     done | LC_ALL=C sort -z
   )
 }

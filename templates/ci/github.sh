@@ -31,18 +31,19 @@ sb_take_results() {
   mapfile -t lines <"$sb_private/GITHUB_PATH"
   for line in "${lines[@]}"; do sb[path]=${line:+$line:}${sb[path]-}; done
   if [[ -s $sb_private/GITHUB_STEP_SUMMARY ]]; then
-    sb_print_masked "$(head -c 1048576 "$sb_private/GITHUB_STEP_SUMMARY")" >>"$sb_summary"
+    sb_print_masked "$(head -c 1048576 "$sb_private/GITHUB_STEP_SUMMARY")"$'\n' >>"$sb_summary"
   fi
   sb_read_assignments "$sb_private/GITHUB_OUTPUT" "$sb_id.outputs." && sb_read_assignments "$sb_private/GITHUB_ENV" env.
 }
 
-# sb_run_step FOLDER COMMAND...
+# sb_run_step ACTION_NAME FOLDER COMMAND...
 sb_run_step() {
   local name status
   for name in GITHUB_{ENV,OUTPUT,PATH,STATE,STEP_SUMMARY}; do
     : >"$sb_private/$name" && export "$name=$sb_private/$name" || return
   done
-  sb_run "$@"
+  export GITHUB_ACTION=$1
+  sb_run "${@:2}"
   status=$?
   sb_restore_env
   sb_take_results || return
@@ -80,15 +81,15 @@ sb_hand_on_variables() {
   done
 }
 
-# For an action that the config replaces. What the script exports holds for the later steps too, as after an
-# action that installs a tool. Some sites define `module` in a login shell only.
+# sb_run_replacement ACTION_NAME: for an action that the config replaces. What the script exports holds for the
+# later steps too, as after an action that installs a tool. Some sites define `module` in a login shell only.
 sb_run_replacement() {
   local login=''
   [[ $sb_body != *module* ]] || login=-l
   sb_body="$(declare -f sb_note_variables sb_hand_on_variables)
 PATH=\$1; set -eo pipefail --; sb_note_variables; trap sb_hand_on_variables EXIT
 $sb_body"
-  sb_run_step . bash -c "exec bash $login \"\$0\" \"\$PATH\"" '{0}'
+  sb_run_step "$1" . bash -c "exec bash $login \"\$0\" \"\$PATH\"" '{0}'
 }
 
 # For an action that the config skips.

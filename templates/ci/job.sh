@@ -25,7 +25,10 @@ sb_find_folders() {
   sb_workspace=$sb_home/workspace sb_private=$sb_home/private
   mkdir -p "$sb_store" "$sb_workspace" "$sb_home"/{temp,tools,home} "$sb_private" && chmod 700 "$sb_private" || return
   sb[github.workspace]=$sb_workspace sb[github.event_path]=$sb_home/event.json
-  sb[retry_count]=${SB_RETRY_COUNT:-0}
+  sb[retry_count]=${SB_RETRY_COUNT:-0} sb[runner.workspace]=$sb_home
+  sb[build_path]=$sb_root/projects/$sb_project/caches/buildkite
+  sb[github.env]=$sb_private/GITHUB_ENV sb[github.path]=$sb_private/GITHUB_PATH
+  sb[github.output]=$sb_private/GITHUB_OUTPUT sb[github.step_summary]=$sb_private/GITHUB_STEP_SUMMARY
   sb[runner.temp]=$sb_home/temp sb[runner.tool_cache]=$sb_home/tools sb[runner.name]=${SLURMD_NODENAME:-$HOSTNAME}
   case $HOSTTYPE in
     x86_64) sb[runner.arch]=X64 ;;
@@ -53,6 +56,7 @@ sb_secrets() {
 sb_export() {
   while (($#)); do
     export "$1=$2"
+    sb_exported+=("$1")
     shift 2
   done
 }
@@ -110,14 +114,17 @@ sb_dump() {
 
 # sb_write_report PREFIX...: a value with masked text in it stays here, and "hidden.KEY" says so.
 sb_write_report() {
-  local key value sb_text
+  local key value
   [[ $sb_report ]] || return 0
   {
     while IFS= read -r -d '' key && IFS= read -r -d '' value; do
-      sb_text=$value
-      [[ $key == status* || $key == exit_code || $key == timed_out ]] || sb_apply_masks
-      if [[ $sb_text == "$value" ]]; then printf '%s\0' "$key" "$value"; else printf 'hidden.%s\0\0' "$key"; fi
+      if [[ $key == status* || $key == exit_code || $key == timed_out ]] || ! sb_holds_mask "$value"; then
+        printf '%s\0' "$key" "$value"
+      else
+        printf 'hidden.%s\0\0' "$key"
+      fi
     done < <(sb_dump status exit_code timed_out "$@")
+    [[ ! -e $sb_private/disk-full ]] || printf '%s\0' fault "the disk of $sb_home on $HOSTNAME is full"
     printf 'end\0\0'
   } >"$sb_report"
 }
@@ -129,7 +136,7 @@ sb_clean_up() {
 }
 
 sb_main() {
-  sb_groups=() sb_job_deadline='' sb_image='' sb_failed='' SECONDS=0
+  sb_groups=() sb_exported=() sb_job_deadline='' sb_image='' sb_failed='' SECONDS=0
   exec </dev/null {sb_silence}<> <(:)
   sb_find_folders && cd "$sb_workspace" || exit 125
   trap sb_clean_up EXIT
@@ -142,7 +149,7 @@ sb_main() {
   [[ ! $sb_failed ]] || sb[status]=failure
   run_steps
   sb_save_state && finish_job || sb[status]=failure
-  sb_flush_log
+  sb_flush_log last || sb[status]=failure
   [[ ${sb[status]} != success ]] || exit 0
   exit "${sb[exit_code]:-1}"
 }

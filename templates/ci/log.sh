@@ -1,89 +1,130 @@
 # shellcheck shell=bash disable=SC2154
-# --- The log. All output passes one filter, which masks it and obeys ::add-mask:: and ::set-output.
+# --- The log. All output passes one filter, which obeys ::add-mask:: and ::set-output, and hands the rest to a
+# masking process. Only the start of a command is kept back, so a line may have any length.
 
-sb_masks=()
+# mask_stream calls this.
+nap() { sb_nap "$1"; }
 
-# Each line of a value is masked by itself, the longest first.
-sb_add_mask() {
-  local line at lines
-  mapfile -t lines <<<"${1//$'\r'/$'\n'}"
-  for line in "${lines[@]}"; do
-    read -r line <<<"$line"
-    [[ $line == *[!][{}\(\),]* ]] || continue
-    for ((at = 0; at < ${#sb_masks[@]} && ${#sb_masks[at]} > ${#line}; ++at)); do :; done
-    [[ ${sb_masks[at]-} == "$line" ]] || sb_masks=("${sb_masks[@]:0:at}" "$line" "${sb_masks[@]:at}")
-  done
+sb_stop_masking() {
+  local status
+  [[ $masking ]] || return 0
+  exec {masking}>&-
+  read -r -u "$masking_done" status
+  masking=''
+  ((status == 0)) || has_failed=1
 }
 
-sb_apply_masks() {
-  local LC_ALL=C mask
-  for mask in "${sb_masks[@]}"; do
-    [[ $sb_text != *"$mask"* ]] || sb_text=${sb_text//"$mask"/***}
-  done
+# The masking process is started anew when masks have been added.
+sb_pass_on() {
+  [[ $1 ]] || return 0
+  ((${#SB_masks[@]})) || { printf %s "$1" || has_failed=1; return; }
+  if [[ ! $masking ]] || ((masks_in_use < ${#SB_masks[@]})); then
+    sb_stop_masking
+    masks_in_use=${#SB_masks[@]}
+    exec {masking}> >(mask_stream; echo "$?" >&"$masking_done")
+  fi
+  printf %s "$1" >&"$masking"
 }
 
-sb_print_masked() {
-  local sb_text=$1
-  sb_apply_masks
-  printf '%s\n' "$sb_text"
+# sb_obey COMMAND OUTPUT_NAME VALUE
+sb_obey() {
+  local value=${3//%0A/$'\n'} at=${#SB_masks[@]}
+  value=${value//%0D/$'\r'} value=${value//%25/%}
+  case $1 in
+    add-mask)
+      # Among many masks at once, a new one may also hide the lines just before it, which saves a process each.
+      [[ ! $shown ]] || ((++restarts > 8)) || { sb_pass_on "$shown" && shown=''; }
+      sb_add_mask "$value"
+      for (( ; at < ${#SB_masks[@]}; ++at)); do printf '%s\n' "${SB_masks[at]}"; done >>"$sb_private/masks"
+      ;;
+    stop-commands) resume_at=$value ;;
+    *) printf '%s\0' "$2" "$value" >>"$sb_private/set-output" ;;
+  esac
 }
 
 sb_filter_line() {
-  local value command='^[[:space:]]*::(add-mask|stop-commands|set-output name=([^:]+))::(.*)$'
-  if [[ $1 == *"$sb_log_mark" ]]; then
-    [[ $1 == "$sb_log_mark" ]] || sb_filter_line "${1%"$sb_log_mark"}"
-    sb_resume_at=''
-    echo >&"$sb_log_done"
-  elif [[ $sb_resume_at || ! $1 =~ $command ]]; then
-    if [[ $sb_resume_at && $1 == "::$sb_resume_at::" ]]; then sb_resume_at=''; else sb_print_masked "$1"; fi
+  local command='^[[:space:]]*::(add-mask|stop-commands|set-output name=([^:]+))::(.*)$'
+  if [[ $is_mid_line ]]; then
+    shown+=$1$'\n' is_mid_line=''
+  elif [[ $resume_at && $1 == "::$resume_at::" ]]; then
+    resume_at=''
+  elif [[ ! $resume_at && $1 =~ $command ]]; then
+    sb_obey "${BASH_REMATCH[@]:1}"
   else
-    value=${BASH_REMATCH[3]//%0A/$'\n'} value=${value//%0D/$'\r'} value=${value//%25/%}
-    case ${BASH_REMATCH[1]} in
-      add-mask) printf '%s\0' "$value" >>"$sb_private/masks" && sb_add_mask "$value" ;;
-      stop-commands) sb_resume_at=$value ;;
-      *) printf '%s\0' "${BASH_REMATCH[2]}" "$value" >>"$sb_private/set-output" ;;
-    esac
+    shown+=$1$'\n'
   fi
 }
 
-# Bash reads a pipe a byte at a time, so whatever waits behind a line is taken in one piece.
+# sb_filter_lines TEXT: whole lines, without the last line break.
+sb_filter_lines() {
+  local line lines shown='' restarts=0
+  if [[ ! $resume_at && ! $1 =~ ::(add-mask|stop-commands|set-output|"$sb_log_token") ]]; then
+    shown=$1$'\n' is_mid_line=''
+  else
+    mapfile -t lines <<<"$1"
+  fi
+  for line in "${lines[@]}"; do
+    [[ $line == *"$sb_log_mark"* ]] || { sb_filter_line "$line"; continue; }
+    [[ $line == "$sb_log_mark"* && ! $is_mid_line ]] || sb_filter_line "${line%"$sb_log_mark"*}"
+    sb_pass_on "$shown"
+    [[ $line != *last ]] || sb_stop_masking
+    shown='' resume_at=''
+    echo "$has_failed" >&"$sb_log_done"
+  done
+  sb_pass_on "$shown"
+}
+
+# Passes on the unfinished line in $text, bar what may turn out to be a command or the mark of a flush.
+sb_filter_open_line() {
+  local end=$text kept=''
+  [[ $is_mid_line || ${#text} -gt 2097152 || ! $text =~ ^[[:space:]]*(::|:?$) ]] || return 0
+  ((${#text} < 64)) || end=${text: -64}
+  [[ $end != *$'\036'* ]] || kept=$'\036'${end##*$'\036'}
+  [[ $text != "$kept" ]] || return 0
+  sb_pass_on "${text:0:${#text}-${#kept}}"
+  text=$kept is_mid_line=1
+}
+
+# Bash reads a pipe a byte at a time, so whatever waits behind the first byte is taken in one piece.
 sb_filter_log() {
   trap '' TERM INT HUP
-  local LC_ALL=C text piece rest='' lines line sb_resume_at=''
-  while IFS= read -r text; do
-    text=$rest$text rest=''
+  local LC_ALL=C text='' piece is_mid_line='' resume_at='' has_failed='' masking='' masking_done masks_in_use=0
+  exec {masking_done}<> <(:)
+  while IFS= read -r -d '' -n 1 piece; do
+    text+=$piece
     if read -r -t 0; then
-      piece=$(dd bs=64k count=1 status=none && echo .) rest=${piece%.}
-      if [[ $rest == *$'\n'* ]]; then
-        piece=${rest%$'\n'*} text+=$'\n'$piece rest=${rest:${#piece}+1}
-      fi
+      piece=$(dd bs=64k count=1 status=none && echo .)
+      text+=${piece%.}
     fi
-    if [[ $sb_resume_at || $text =~ ::(add-mask|stop-commands|set-output|"$sb_log_token") ]]; then
-      mapfile -t lines <<<"$text"
-      for line in "${lines[@]}"; do sb_filter_line "$line"; done
-    else
-      sb_print_masked "$text"
+    if [[ $text =~ $'\n' ]]; then
+      piece=${text%$'\n'*} text=${text:${#piece}+1}
+      sb_filter_lines "$piece"
     fi
+    sb_filter_open_line
   done
-  [[ ! $rest$text ]] || sb_print_masked "$rest$text"
+  [[ ! $text ]] || sb_filter_lines "$text"
+  sb_stop_masking
 } 2>/dev/null
 
 sb_take_new_masks() {
   local mask
-  while IFS= read -r -d '' -u "$sb_mask_file" mask; do sb_add_mask "$mask"; done
+  while IFS= read -r -u "$sb_mask_file" mask; do sb_add_texts "$mask"; done
 }
 
 sb_open_log() {
-  sb_log_token=flush-$RANDOM$RANDOM$RANDOM sb_log_mark=::$sb_log_token
+  sb_log_token=flush-$RANDOM$RANDOM$RANDOM sb_log_mark=$'\036'::$sb_log_token
   : >>"$sb_private/masks"
   exec {sb_mask_file}<"$sb_private/masks" {sb_log_done}<> <(:)
   sb_take_new_masks
   exec > >(sb_filter_log) 2>&1
 }
 
-# Returns once the filter has dealt with all that was written before.
+# sb_flush_log [last]: returns once the filter has dealt with all that was written before, and with "last", once
+# that is in the log. Fails if some of it could not be written.
 sb_flush_log() {
-  echo "$sb_log_mark"
-  read -r -t 600 -u "$sb_log_done" _
+  local has_failed
+  echo "$sb_log_mark ${1-}"
+  read -r -t 600 -u "$sb_log_done" has_failed
   sb_take_new_masks
+  [[ ! $has_failed ]]
 }

@@ -3,13 +3,14 @@
 
 # sb_install_ssh_key KEY NAME KNOWN_HOSTS CONFIG
 sb_install_ssh_key() {
-  local folder=$sb_private/ssh program key
+  local folder=$sb_private/ssh program key config
   [[ $1 == *[![:space:]]* ]] || sb_error 'the SSH key is empty; pass its secret with --secret' || return
   [[ $2 =~ ^[[:alnum:]_.-]+$ ]] || sb_error "'$2' cannot be a key's name" || return
   mkdir -p "$folder"/{bin,keys} || return
   (umask 077 && printf '%s\n' "${1//$'\r'/}" >"$folder/keys/$2") || return
   [[ $3 == unnecessary ]] || printf '%s\n' "${3//$'\r'/}" >>"$folder/known_hosts" || return
-  printf '%s\n' "${4//"~/.ssh/$2"/"\"${folder//%/%%}/keys/$2\""}" >>"$folder/given" || return
+  key=\"${folder//%/%%}/keys/$2\" config=${4//"~/.ssh/$2"/"$key"}
+  printf '%s\n' "$config" >>"$folder/given" || return
   {
     cat "$folder/given"
     echo 'Host *'

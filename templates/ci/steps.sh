@@ -88,6 +88,9 @@ sb_sh_word() {
 sb_launcher() {
   local key odd=()
   [[ ! $sb_image ]] || { printf 'export ' && sb_sh_word "HOME=$sb_home/home" && echo; }
+  # An image's own variables would win over those that are only inherited.
+  for key in ${sb_image:+"${sb_exported[@]}"}; do printf 'export ' && sb_sh_word "$key=${!key}" && echo; done
+  [[ ! ${sb[unset]-} ]] || echo "unset${sb[unset]}"
   for key in "${!sb[@]}"; do
     [[ $key == env.* ]] || continue
     if [[ $key =~ ^env\.[A-Za-z_][A-Za-z0-9_]*$ && ! $key =~ ^env\.(E?UID|PPID|SHELLOPTS|BASHOPTS)$ ]]; then
@@ -107,8 +110,7 @@ sb_launch() {
   exec {sb_silence}<&- {sb_log_done}<&- {sb_mask_file}<&-
   [[ $sb_image ]] || exec "${image_launcher[@]}" "$BASH" "$sb_private/launcher"
   local image=$sb_image root=$sb_root work=$sb_home run=$sb_shared image_mounts=$sb_volumes
-  [[ ! $sb_registry_user ]] ||
-    export APPTAINER_DOCKER_USERNAME=$sb_registry_user APPTAINER_DOCKER_PASSWORD=$sb_registry_password
+  local image_user=$sb_registry_user image_password=$sb_registry_password image_private=$sb_private
   run_in_image sh "$sb_private/launcher"
 }
 
@@ -140,7 +142,7 @@ sb_launch_and_await() {
 
 # sb_run FOLDER COMMAND...: runs the script; {0} in the command stands for its file.
 sb_run() {
-  local file=$sb_private/step.sh folder=$1 seconds=$sb_step_seconds began=$SECONDS job_limits='' command=("${@:2}")
+  local file=$sb_private/step.sh folder=$1 seconds=$sb_step_seconds began=$SECONDS job_limits='' command=() word
   [[ $2 != python* ]] || file=$sb_private/step.py
   [[ $2 != pwsh && $2 != powershell ]] || file=$sb_private/step.ps1
   [[ $folder == /* ]] || folder=$sb_workspace/$folder
@@ -148,7 +150,11 @@ sb_run() {
     seconds=$((sb_job_deadline - SECONDS)) job_limits=1
     ((seconds > 0)) || { sb_time_out_job && return 1; }
   fi
-  command=("${command[@]//'{0}'/"$file"}")
+  for word in "${@:2}"; do
+    # Within double quotes, bash 4.2 would keep the quotes around $file.
+    word=${word//'{0}'/"$file"}
+    command+=("$word")
+  done
   printf %s "$sb_body" >"$file" && sb_launcher "$folder" "${command[@]}" >"$sb_private/launcher" || return
   sb_launch_and_await "$seconds" || return
   rm -f "$file" "$sb_private/launcher"

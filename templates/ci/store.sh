@@ -51,38 +51,53 @@ sb_post() {
   fi
 }
 
-# Sets the arrays sb_kinds, sb_names, sb_owners and sb_values, oldest first.
-sb_read_board() {
-  local kind name owner value copy=$sb_private/board.$BASHPID
-  sb_kinds=() sb_names=() sb_owners=() sb_values=()
+sb_copy_board() {
   if [[ $sb_mailbox ]]; then
     sb_request board </dev/null
   else
     find "$sb_store/board" -type f -print0 | sort -z | xargs -0r cat
-  fi >"$copy" || return
+  fi >"$1"
+}
+
+# Sets the arrays sb_kinds, sb_names, sb_owners and sb_values, oldest first. The records of single files, which
+# may be many, are left out.
+sb_read_board() {
+  local kind name owner value copy=$sb_private/board.$BASHPID
+  sb_kinds=() sb_names=() sb_owners=() sb_values=()
+  sb_copy_board "$copy" || return
   while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' owner && IFS= read -r -d '' value; do
-    sb_kinds+=("$kind") sb_names+=("$name") sb_owners+=("$owner") sb_values+=("$value")
+    [[ $kind == file ]] || sb_kinds+=("$kind") sb_names+=("$name") sb_owners+=("$owner") sb_values+=("$value")
   done <"$copy"
   rm -f "$copy"
 }
 
-# sb_upload KIND NAME OWNER FOLDER PATH...: bundles files from below FOLDER. It stays in the store, so a later
-# job on the same side needs no transfer.
+# A full disk is no failure of the job, so it is noted for the report.
+sb_tar() {
+  local said status
+  said=$(LC_ALL=C TAR_OPTIONS='' tar "$@" 2>&1)
+  status=$?
+  [[ ! $said ]] || printf '%s\n' "$said" >&2
+  [[ $status == 0 || ! $said =~ No\ space\ left|quota\ exceeded|[Ww]rote\ only ]] || : >"$sb_private/disk-full"
+  return "$status"
+}
+
+# sb_upload KIND NAME OWNER FOLDER PATH...: bundles files from below FOLDER, and sets $sb_bundle_id. The bundle
+# stays in the store, so a later job on the same side needs no transfer.
 sb_upload() {
   local id path bundle
   sb_new_id id
-  bundle=${sb_mailbox:-$sb_private}/$id.tar
-  printf '%s\0' "${@:5}" |
-    TAR_OPTIONS='' tar -cf "$bundle" -C "$4" --dereference --hard-dereference --null --no-recursion -T - || return
+  bundle=${sb_mailbox:-$sb_private}/$id.tar sb_bundle_id=$id
+  printf '%s\0' "${@:5}" | sb_tar -cf "$bundle" -C "$4" --dereference --hard-dereference --null --no-recursion -T - ||
+    { rm -f "$bundle" && return 1; }
   [[ $sb_mailbox ]] || mv "$bundle" "$sb_store/" || return
   {
-    printf '%s\0' "$1" "$2" "$3" "$id"
+    printf '%s\0' "$1" "$2" "$3" "$id" masked-name "$(sb_print_masked "$2")" '' ''
     if [[ $1 == files ]]; then for path in "${@:5}"; do printf '%s\0' file "$path" "$3" "$id"; done; fi
-  } | sb_post "$id" || return
+  } | sb_post "$id" || { rm -f "$bundle" && return 1; }
   [[ ! $sb_mailbox ]] || { ln "$bundle" "$sb_store/" 2>/dev/null; rm -f "$bundle"; }
 }
 
-# sb_unbundle ID FOLDER [PATH...]
+# sb_unbundle ID FOLDER [PATH...]: the paths are in the bundle's order, which spares tar a search for each.
 sb_unbundle() {
   local bundle=$sb_store/$1.tar status
   if [[ ! -e $bundle && $sb_mailbox ]]; then
@@ -90,7 +105,7 @@ sb_unbundle() {
     printf %s "$1" | sb_request fetch || return
   fi
   mkdir -p -- "$2" && { (($# == 2)) || printf '%s\0' "${@:3}"; } |
-    TAR_OPTIONS='' tar -xmf "$bundle" -C "$2" --no-same-owner ${3+--null -T -}
+    sb_tar -xmf "$bundle" -C "$2" --no-same-owner ${3+--same-order --null -T -}
   status=$?
   [[ $bundle == "$sb_store"/* ]] || { ln "$bundle" "$sb_store/" 2>/dev/null; rm -f "$bundle"; }
   return "$status"
@@ -110,12 +125,8 @@ sb_given() {
 
 # sb_post_outputs KEY VALUE...
 sb_post_outputs() {
-  local sb_text
   while (($#)); do
-    sb_text=$2
-    sb_apply_masks
-    [[ $sb_text == "$2" ]] || sb_text=''
-    printf '%s\0' output "$1" '' "$sb_text"
+    if sb_holds_mask "$2"; then printf '%s\0' output "$1" '' ''; else printf '%s\0' output "$1" '' "$2"; fi
     shift 2
   done | sb_post
 }

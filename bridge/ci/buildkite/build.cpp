@@ -21,6 +21,8 @@ Variables build_variables(const Invocation& invocation) {
   std::string branch =
       request.truthy() ? request["head"]["ref"].to_text() : split(event["ref"].to_text(), '/', 3).back();
   if (branch.empty()) branch = from_git({"symbolic-ref", "--quiet", "--short", "HEAD"});
+  const std::string owner =
+      fs::path(bare_repository_url(origin_url(invocation.root))).parent_path().filename();
   Variables own{{"BRANCH", branch},
                 {"COMMIT", find_commit(invocation.root, "HEAD").value_or("HEAD")},
                 {"MESSAGE", from_git({"log", "-1", "--format=format:%B"})},
@@ -33,7 +35,9 @@ Variables build_variables(const Invocation& invocation) {
                 {"BUILD_URL", ""},
                 {"SOURCE", invocation.event.empty() ? "webhook" : invocation.event},
                 {"PIPELINE_SLUG", to_lower(slug(invocation.root.filename().string()))},
+                {"PIPELINE_NAME", invocation.root.filename().string()},
                 {"PIPELINE_DEFAULT_BRANCH", "main"},
+                {"ORGANIZATION_SLUG", owner.empty() ? "local" : to_lower(slug(owner))},
                 {"PULL_REQUEST",
                  request.truthy() ? (request.find("number") ? request : event)["number"].to_text() : "false"},
                 {"PULL_REQUEST_BASE_BRANCH", request["base"]["ref"].to_text()},
@@ -44,7 +48,7 @@ Variables build_variables(const Invocation& invocation) {
   Strings names = split(
       "BUILD_CREATOR BUILD_CREATOR_EMAIL BUILD_CREATOR_TEAMS GITHUB_ACTION GITHUB_EVENT "
       "MERGE_QUEUE_BASE_BRANCH "
-      "MERGE_QUEUE_BASE_COMMIT ORGANIZATION_ID ORGANIZATION_SLUG PIPELINE_ID PIPELINE_NAME",
+      "MERGE_QUEUE_BASE_COMMIT ORGANIZATION_ID PIPELINE_ID",
       ' ');
   for (const auto& entry : own) names.push_back(entry.first);
   Variables variables{{"BUILDKITE", "true"}, {"CI", "true"}};
@@ -61,6 +65,11 @@ Variables build_variables(const Invocation& invocation) {
 
 }  // namespace
 
+Expr::Members node_paths() {
+  return {{"BUILDKITE_BUILD_PATH", Expr::slot("build_path")},
+          {"BUILDKITE_BUILD_CHECKOUT_PATH", Expr::slot("github.workspace")}};
+}
+
 Build::Build(const Yaml& file, const Invocation& given)
     : invocation(given),
       settings(file.is_map() ? file : Yaml::parse("{}", "")),
@@ -71,46 +80,50 @@ Build::Build(const Yaml& file, const Invocation& given)
     return entry.first.starts_with("SLURM_BRIDGE_") || entry.first.starts_with("BUILDKITE_");
   });
   for (const auto& [name, value] : variables) visible_[name] = value;
+  for (const auto& [name, value] : node_paths()) {
+    if (!variables.contains(name)) late_values_[name] = value;
+  }
   for (const auto& secret : invocation.secrets) {
-    secret_values_[secret.first] = Expr::slot("secrets." + to_lower(secret.first));
-    env.emplace_back(secret.first, secret_values_[secret.first]);
+    late_values_[secret.first] = Expr::slot("secrets." + to_lower(secret.first));
+    env.emplace_back(secret.first, late_values_[secret.first]);
   }
   for (const auto& [name, yaml] : settings["env"].entries()) {
     const Expr value = env.emplace_back(name, variable(yaml)).second;
     if (value.known()) {
       visible_[name] = declared_[name] = value.to_text();
     } else {
-      secret_values_[name] = value;
+      late_values_[name] = value;
     }
   }
 }
 
 std::string Build::command(const Yaml& yaml) const {
   Strings deferred;
-  for (const auto& secret : secret_values_) deferred.push_back(secret.first);
+  for (const auto& late : late_values_) deferred.push_back(late.first);
   const std::string source = yaml.text();
   return located(yaml.where(), [&] { return interpolate(source, visible_, deferred); });
 }
 
 Expr Build::variable(const Yaml& yaml) const {
-  // No text of a file holds a NUL, so it can mark where a secret stands.
+  // No text of a file holds a NUL, so it can mark where such a value stands.
   Variables marked = visible_;
-  for (const auto& secret : secret_values_) marked[secret.first] = '\0' + secret.first + '\0';
+  for (const auto& late : late_values_) marked[late.first] = '\0' + late.first + '\0';
   const std::string source = yaml.text();
   const Strings pieces = split(located(yaml.where(), [&] { return interpolate(source, marked); }), '\0');
   if (pieces.size() == 1) return Expr::text(pieces[0]);
   std::vector<Expr> parts;
   for (const auto& piece : pieces) {
-    if (parts.size() % 2 == 1 && !secret_values_.contains(piece))
-      throw yaml.error("a part of a secret cannot be taken here");
-    parts.push_back(parts.size() % 2 == 0 ? Expr::text(piece) : secret_values_.at(piece));
+    if (parts.size() % 2 == 1 && !late_values_.contains(piece))
+      throw yaml.error("a part of a secret, or of a folder on the node, cannot be taken here");
+    parts.push_back(parts.size() % 2 == 0 ? Expr::text(piece) : late_values_.at(piece));
   }
   return Expr::call("concat", parts);
 }
 
 std::string Build::text(const Yaml& yaml) const {
   const Expr value = variable(yaml);
-  if (!value.known()) throw yaml.error("a secret can only be used in a command or under env");
+  if (!value.known())
+    throw yaml.error("a secret can only be used in a command or under env, and so can a folder on the node");
   return value.to_text();
 }
 

@@ -5,6 +5,9 @@
 
 namespace bridge::ci::buildkite {
 
+/// Buildkite's variables for folders, which only the node knows.
+Expr::Members node_paths();
+
 /// What all steps of a pipeline share.
 class Build {
 public:
@@ -34,7 +37,8 @@ private:
   Variables visible_;
   /// What `build.env()` sees.
   Variables declared_;
-  std::map<std::string, Expr> secret_values_;
+  /// Variables that only the job has: secrets, the folders on the node, and what is made from those.
+  std::map<std::string, Expr> late_values_;
 };
 
 }  // namespace bridge::ci::buildkite

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bridge/ci/labels.hpp"
 #include "bridge/ci/sources.hpp"
 #include "support/hash.hpp"
 
@@ -104,7 +105,13 @@ Strings read_tags(const Yaml& step, const Variant& variant, const Build& build) 
   }
   Strings labels;
   for (const auto& [key, value] : tags) labels.push_back(key + "=" + variant.fill(value, step["agents"]));
-  return labels.empty() ? Strings{"queue=default"} : labels;
+  // Tags that only ask for resources leave the step in the default queue, where that is on the cluster.
+  const auto& mapped = build.invocation.config.labels;
+  const auto usual = mapped.find("queue=default");
+  if (labels.empty() ||
+      (std::ranges::all_of(labels, is_direct_label) && usual != mapped.end() && !usual->second.local))
+    labels.emplace_back("queue=default");
+  return labels;
 }
 
 /// What stands for the step's plugins runs before its commands, in the same shell.
@@ -139,12 +146,25 @@ void add_checkout_step(const Yaml& step, const Build& build, Job& job, Findings&
                 .title = Expr::text("Check out"),
                 .id = "steps.checkout",
                 .condition = Expr::boolean(true)};
-  add_checkout(
-      {build.variables.at("BUILDKITE_COMMIT"), build.integer(setting("depth"), 1, 1 << 30).value_or(0),
-       !setting("submodules") || build.flag(setting("submodules")) ? "recursive" : "false"},
-      {Expr::text(build.variables.at("BUILDKITE_BRANCH")), Expr::text("."), Expr::boolean(true)}, checkout,
-      job);
+  Checkout wanted{build.variables.at("BUILDKITE_COMMIT"),
+                  build.integer(setting("depth"), 1, 1 << 30).value_or(0),
+                  !setting("submodules") || build.flag(setting("submodules")) ? "recursive" : "false"};
+  wanted.lfs = build.flag(setting("lfs")) ? LfsMode::download : LfsMode::if_stored;
+  add_checkout(wanted,
+               {Expr::text(build.variables.at("BUILDKITE_BRANCH")), Expr::text("."), Expr::boolean(true)},
+               checkout, job);
   job.steps.push_back(checkout);
+}
+
+Expr artifact_paths(const Yaml& step, const Variant& variant, const Build& build) {
+  std::vector<Expr> parts;
+  for (const auto& yaml : step["artifact_paths"].one_or_many()) {
+    if (!parts.empty()) parts.push_back(Expr::text(";"));
+    const Expr path = build.variable(yaml);
+    for (const auto& part : path.known() ? std::vector{path} : path.items())
+      parts.push_back(part.known() ? Expr::text(variant.fill(part.to_text(), yaml)) : part);
+  }
+  return Expr::call("concat", parts);
 }
 
 void add_command_steps(const Yaml& step, const Variant& variant, const Build& build, Job& job,
@@ -162,14 +182,16 @@ void add_command_steps(const Yaml& step, const Variant& variant, const Build& bu
                        .condition = Expr::call("==", {Expr::slot("status"), Expr::text("success")}),
                        .function = "sb_run_command",
                        .script = Expr::text(script)});
-  const Yaml paths = step["artifact_paths"];
-  if (!paths) return;
-  job.steps.push_back({.where = paths.where(),
-                       .title = Expr::text("Upload the artifacts"),
+  // A hook may name artifacts too, so every job has this step.
+  job.steps.push_back({.where = step["artifact_paths"].where(),
                        .id = "steps.artifacts",
                        .condition = Expr::boolean(true),
-                       .function = "sb_upload_files",
-                       .arguments = {Expr::text(variant.fill(join(build.texts(paths), ";"), paths))}});
+                       .function = "sb_run_artifact_phase"});
+  job.steps.push_back({.where = job.where,
+                       .id = "steps.pre-exit",
+                       .condition = Expr::boolean(true),
+                       .function = "sb_run_hook",
+                       .arguments = {Expr::text("pre-exit")}});
 }
 
 Expr::Members read_env(const Yaml& step, const Variant& variant, const Build& build) {
@@ -198,6 +220,9 @@ Job read_command_job(const Yaml& step, const std::string& label, const Variant& 
   variables["BUILDKITE_STEP_KEY"] = key_of(step, build);
   variables["BUILDKITE_STEP_ID"] = sha256_hex(variables["BUILDKITE_BUILD_ID"] + step.where()).substr(0, 32);
   variables["BUILDKITE_JOB_ID"] = random_hex(32);
+  variables["BUILDKITE_AGENT_ID"] = variables["BUILDKITE_JOB_ID"];
+  const int minutes = build.integer(step["timeout_in_minutes"], 0, 1'000'000).value_or(0);
+  variables["BUILDKITE_TIMEOUT"] = minutes > 0 ? std::to_string(minutes) : "false";
   if (variant.parallelism) {
     variables["BUILDKITE_PARALLEL_JOB"] = std::to_string(variant.index);
     variables["BUILDKITE_PARALLEL_JOB_COUNT"] = std::to_string(*variant.parallelism);
@@ -207,12 +232,14 @@ Job read_command_job(const Yaml& step, const std::string& label, const Variant& 
     variables["BUILDKITE_AGENT_META_DATA_" + fold_case(replace_all(slug(key), "-", "_"))] = value;
   }
   for (const auto& [name, value] : variables) job.system_variables.emplace_back(name, Expr::text(value));
-  job.system_variables.emplace_back("BUILDKITE_BUILD_CHECKOUT_PATH", Expr::slot("github.workspace"));
+  for (const auto& path : node_paths()) {
+    if (!variables.contains(path.first)) job.system_variables.push_back(path);
+  }
+  job.system_variables.emplace_back("BUILDKITE_ARTIFACT_PATHS", artifact_paths(step, variant, build));
   job.system_variables.emplace_back("BUILDKITE_AGENT_NAME", Expr::slot("runner.name"));
   job.system_variables.emplace_back("BUILDKITE_RETRY_COUNT", Expr::slot("retry_count"));
 
-  if (const int minutes = build.integer(step["timeout_in_minutes"], 0, 1'000'000).value_or(0); minutes > 0)
-    job.minutes = minutes;
+  if (minutes > 0) job.minutes = minutes;
   if (const Yaml image = (step["image"] ? step : build.settings)["image"])
     job.container = {Expr::text(variant.fill(build.text(image), image)), {}, {}, {}};
   job.tolerated = read_exit_rules(variant.soft_fail.value_or(step["soft_fail"]), build);

@@ -72,12 +72,32 @@ Expr build_variable(const std::string& name, const Variables& build) {
   return value.empty() ? Expr() : Expr::text(value);
 }
 
+/// The C library writes out every repeat, and recurses on the result, so a small pattern can use up its
+/// memory or its stack. Repeats are counted as if each were inside all the others.
+void check_regex_size(const std::string& source) {
+  constexpr std::int64_t largest = 2000;
+  constexpr std::int64_t most_copies = 256;
+  std::int64_t copies = 1;
+  const Strings parts = split(source, '{');
+  for (std::size_t at = 1; at < parts.size() && copies <= most_copies; ++at) {
+    const auto [least, most] = split_once(split_once(parts[at], '}').first, ',');
+    // After anything but a group or another repeat, only one letter is copied.
+    if (parts[at - 1].ends_with(')') || parts[at - 1].ends_with('}'))
+      copies *= std::clamp<std::int64_t>(parse_integer(most.empty() ? least : most).value_or(1), 1, 1 << 20);
+  }
+  if (std::ssize(source) > largest || copies > most_copies) {
+    throw Error("the regular expression /" + source.substr(0, 40) +
+                "/ is longer than 2,000 characters, or repeats its groups more than 256 times");
+  }
+}
+
 /// POSIX has all that these conditions use, but for \d, \A, \z and groups that do not capture.
 bool regex_matches(const std::string& source, bool ignore_case, const std::string& text) {
   static const std::map<char, std::string> escapes{
       {'d', "[0-9]"}, {'D', "[^0-9]"}, {'A', "^"}, {'z', "$"}, {'/', "/"}};
   static const std::map<char, std::string> classes{
       {'d', "0-9"}, {'w', "[:alnum:]_"}, {'s', "[:space:]"}, {'-', "[.-.]"}};
+  check_regex_size(source);
   const std::string plain = replace_all(source, "(?:", "(");
   std::string pattern;
   bool in_class = false;

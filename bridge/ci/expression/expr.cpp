@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cwchar>
 #include <cwctype>
+#include <map>
 
 #include "bridge/ci/expression/parser.hpp"
 
@@ -69,9 +70,10 @@ Expr Expr::array(std::vector<Expr> items, bool filtered) {
 
 Expr Expr::object(const Members& members) {
   Node node{.kind = Kind::object};
+  std::map<std::string_view, std::size_t> places;
   for (const auto& [key, value] : members) {
-    if (const auto earlier = std::ranges::find(node.keys, key); earlier != node.keys.end()) {
-      node.items[earlier - node.keys.begin()] = value;
+    if (const auto [earlier, is_new] = places.try_emplace(key, node.keys.size()); !is_new) {
+      node.items[earlier->second] = value;
     } else {
       node.keys.push_back(key);
       node.items.push_back(value);

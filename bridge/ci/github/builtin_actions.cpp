@@ -11,8 +11,8 @@ struct Use {
   const Reader& reader;
   Step& step;
   Draft& draft;
-  /// The N of "@vN". One that is pinned to a commit counts as 4.
-  int version;
+  /// The N of "@vN"; nothing for a commit or a branch.
+  std::optional<int> version;
 
   Yaml with(const std::string& name) const { return yaml["with"][name]; }
   Expr input(const std::string& name, const std::string& fallback = "") const {
@@ -61,6 +61,7 @@ void use_checkout(const Use& use) {
                     submodules == "true" || submodules == "recursive" ? submodules : "false", is_own};
   if (ref.starts_with("refs/tags/")) checkout.tags = split(ref, '/', 3).back();
   if (to_lower(use.settled("fetch-tags", "false")) == "true") checkout.tags = "*";
+  if (to_lower(use.settled("lfs", "false")) == "true") checkout.lfs = LfsMode::download;
   if (!is_own) checkout.commit = find_commit(use.draft.invocation.root, ref).value_or(ref);
   add_checkout(checkout, {Expr::text(ref), use.input("path", "."), use.input("clean", "true")}, use.step,
                use.draft.job);
@@ -68,20 +69,53 @@ void use_checkout(const Use& use) {
 
 void use_upload_artifact(const Use& use) {
   use.allow("name path if-no-files-found retention-days compression-level overwrite include-hidden-files");
+  const int version = use.version.value_or(4);
   use.call("sb_upload_artifact",
            {use.input("name", "artifact"), use.required("path"), use.input("if-no-files-found", "warn"),
-            use.input("include-hidden-files", use.version < 3 ? "true" : "false"), use.input("overwrite"),
-            Expr::text(use.version < 4 ? "artifact" : "new-artifact")});
+            use.input("include-hidden-files", version < 3 ? "true" : "false"), use.input("overwrite"),
+            Expr::text(version < 4 ? "artifact" : "new-artifact")});
+}
+
+/// The version of download-artifact that a commit or a branch stands for, as far as it is known.
+std::optional<int> download_version(const std::string& ref) {
+  // How the commits of its releases begin.
+  static const std::map<int, std::string> releases{
+      {1, "18f0f591"},
+      {2, "3be87be1 f023be2c cbed621e"},
+      {3, "fb598a63 9782bd6a 9bc31d5c"},
+      {4,
+       "7a1cd321 f44cd7b4 6b208ae0 eaceaf80 87c55149 c850b930 8caf195a 9c19ed7f 65a9edc5 fa0a91b8 cc203385 "
+       "b14cf4c9 95815c38 d3f86a10"},
+      {5, "634f93cb"},
+      {6, "018cc2cf"},
+      {7, "37930b1c"},
+      {8, "70fc10c6 3e5f45b2 main"}};
+  for (const auto& [version, commits] : releases) {
+    if (contains_item(split(commits, ' '), ref.substr(0, 8))) return version;
+  }
+  return std::nullopt;
 }
 
 void use_download_artifact(const Use& use) {
-  use.allow("name path pattern merge-multiple github-token repository run-id");
+  use.allow("name artifact-ids path pattern merge-multiple github-token repository run-id");
   if (use.settled("run-id", use.github("run_id")) != use.github("run_id"))
     use.report("run-id", "the artifacts of another run are out of reach",
                "fetch them in a run step, with 'gh run download'");
+  const std::string ref = split_once(to_lower(use.yaml["uses"].text()), '@').second;
+  const auto version = use.version ? use.version : download_version(ref);
+  if (!version && !use.with("name") && to_lower(use.settled("merge-multiple", "false")) != "true") {
+    use.draft.findings.push_back(
+        finding_of(use.yaml["uses"].error(
+                       "download-artifact@" + ref +
+                           " is no release that the bridge knows, so a lone artifact gets a folder of "
+                           "its name, as in version 4",
+                       "from version 5 it gets none: name the version, or set merge-multiple: true"),
+                   false));
+  }
   use.call("sb_download_artifact",
-           {use.input("name"), use.input(use.version == 1 && !use.with("path") ? "name" : "path"),
-            use.input("pattern"), use.input("merge-multiple"), Expr::boolean(use.version < 5)});
+           {use.input("name"), use.input(version == 1 && !use.with("path") ? "name" : "path"),
+            use.input("pattern"), use.input("merge-multiple"), Expr::boolean(version.value_or(4) < 5),
+            use.input("artifact-ids")});
 }
 
 constexpr const char* cache_inputs =
@@ -150,8 +184,9 @@ bool read_builtin_action(const Yaml& yaml, const Reader& reader, Step& step, Dra
   const auto [name, tag] = split_once(to_lower(yaml["uses"].text()), '@');
   if (!actions.contains(name)) return false;
   const auto version =
-      tag.starts_with('v') ? parse_integer(split_once(tag.substr(1), '.').first) : std::nullopt;
-  actions.at(name)({yaml, reader, step, draft, static_cast<int>(version.value_or(4))});
+      tag.starts_with('v') ? parse_integer(tag.substr(1, tag.find_first_of(".-") - 1)) : std::nullopt;
+  actions.at(name)(
+      {yaml, reader, step, draft, version ? std::optional(static_cast<int>(*version)) : std::nullopt});
   return true;
 }
 

@@ -64,6 +64,7 @@ Expr make_context(const Yaml& workflow, const Invocation& invocation) {
                    {"api_url", "https://api.github.com"},
                    {"graphql_url", "https://api.github.com/graphql"},
                    {"run_id", std::to_string(unix_now())},
+                   {"retention_days", "90"},
                    {"run_number", "1"},
                    {"run_attempt", "1"}};
   const auto fill = [&](const std::string& member, const std::string& fallback) {
@@ -93,6 +94,11 @@ Expr make_context(const Yaml& workflow, const Invocation& invocation) {
   fill("repository_owner", split_once(repository, '/').first);
   fill("triggering_actor", fill("actor", first_text({event["sender"]["login"].to_text(),
                                                      env_value("USER").value_or("slurm-bridge")})));
+  fill("repository_id", event["repository"]["id"].to_text());
+  fill("repository_owner_id", event["repository"]["owner"]["id"].to_text());
+  fill("actor_id", event["sender"]["id"].to_text());
+  values["repositoryUrl"] = "git://" + split(values["server_url"], '/').back() + "/" + repository + ".git";
+  values["secret_source"] = invocation.secrets.empty() ? "None" : "Actions";
   values["event_name"] = name;
   // The real variables name the workflow that has started the bridge, which is another one.
   const std::string path =
@@ -122,12 +128,16 @@ Expr job_context(const Expr& github, const std::string& job_id) {
   return with_members(github, {{"job", Expr::text(job_id)},
                                {"token", Expr::slot("secrets.github_token")},
                                {"workspace", Expr::slot("github.workspace")},
-                               {"event_path", Expr::slot("github.event_path")}});
+                               {"event_path", Expr::slot("github.event_path")},
+                               {"env", Expr::slot("github.env")},
+                               {"path", Expr::slot("github.path")},
+                               {"output", Expr::slot("github.output")},
+                               {"step_summary", Expr::slot("github.step_summary")}});
 }
 
 Expr runner_context() {
   Expr::Members members{{"os", Expr::text("Linux")}, {"environment", Expr::text("self-hosted")}};
-  for (const std::string name : {"name", "arch", "temp", "tool_cache"})
+  for (const std::string name : {"name", "arch", "temp", "tool_cache", "workspace"})
     members.emplace_back(name, Expr::slot("runner." + name));
   return Expr::object(members);
 }

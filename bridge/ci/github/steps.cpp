@@ -51,7 +51,8 @@ void read_run(const Yaml& yaml, const Reader& reader, const RunDefaults* default
   const std::string usual = draft.job.container.empty() ? "bash -e {0}" : "sh -e {0}";
   step.function = "sb_run_step";
   step.arguments = shell_command(name.known() && name.truthy() ? name.to_text() : usual, shell);
-  step.arguments.insert(step.arguments.begin(), folder ? reader.scalar(folder) : Expr::text("."));
+  step.arguments.insert(step.arguments.begin(), {reader.context("github")["action"],
+                                                 folder ? reader.scalar(folder) : Expr::text(".")});
   step.script = reader.scalar(yaml["run"]);
   check_commands(
       yaml["run"].text(), [&](std::size_t offset) { return yaml["run"].where(offset); }, draft.findings);
@@ -193,6 +194,7 @@ void add_action(const Yaml& yaml, const Surroundings& around, const Reader& read
     take_allocation(Expr::object(with)["slurm-options"], yaml, step, draft.job);
   if (replacement != nullptr) {
     apply_override(*replacement, uses, with, step);
+    if (!replacement->skip) step.arguments = {reader.context("github")["action"]};
   } else if (!read_builtin_action(yaml, reader, step, draft)) {
     draft.findings.push_back(finding_of(unsupported_action(
         yaml["uses"].where(), "the action " + uses + " is not built in", split_once(uses, '@').first)));
@@ -226,8 +228,20 @@ Step begin_step(const Yaml& yaml, const std::string& id, const Surroundings& aro
   return step;
 }
 
+/// `github.action`: the step's id, else a name after what it runs, numbered from its second use.
+std::string action_name(const Yaml& yaml, std::map<std::string, int>& uses_of_name) {
+  if (yaml["id"]) return yaml["id"].text();
+  const Strings path = split(split_once(yaml["uses"].text(), '@').first, '/');
+  const std::string name = yaml.has("run")                     ? "__run"
+                           : path[0] == "." || path.size() < 2 ? "__self"
+                                                               : "__" + path[0] + "_" + path[1];
+  const int uses = ++uses_of_name[name];
+  return uses == 1 ? name : name + "_" + std::to_string(uses);
+}
+
 Expr add_steps(const Yaml& steps, const Surroundings& around, Draft& draft) {
   Expr context = Expr::object({});
+  std::map<std::string, int> uses_of_name;
   int number = 0;
   for (const auto& yaml : steps.list()) {
     ++number;
@@ -241,7 +255,11 @@ Expr add_steps(const Yaml& steps, const Surroundings& around, Draft& draft) {
     if (yaml["id"]) check_id(id, yaml["id"]);
     if (context.find(id)) throw yaml["id"].error("an earlier step has the id '" + id + "' too");
 
-    const Reader reader = around.reader.with({{"steps", context}});
+    // The steps of an action keep the name of the step that uses it.
+    Expr github = around.reader.context("github");
+    if (around.defaults != nullptr)
+      github = with_members(github, {{"action", Expr::text(action_name(yaml, uses_of_name))}});
+    const Reader reader = around.reader.with({{"steps", context}, {"github", github}});
     Step step = begin_step(yaml, id.empty() ? std::to_string(number) : id, around, reader);
     if (yaml.has("run")) {
       read_run(yaml, reader, around.defaults, step, draft);

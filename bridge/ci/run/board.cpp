@@ -15,6 +15,26 @@ namespace {
 
 constexpr std::uint64_t largest_request = 64 << 20;
 
+/// The job has asked for what cannot be, so its step fails. Any other error is the bridge's own.
+struct BadRequest : Error {
+  using Error::Error;
+};
+
+void check_artifact_name(const std::string& name) {
+  if (name.empty() || name == "." || name == ".." || contains(name, "/"))
+    throw BadRequest("'" + name + "' cannot be an artifact's name");
+}
+
+/// Runs `action`, whose errors are the job's.
+template <typename Action>
+auto on_behalf_of_job(const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw BadRequest(error.what());
+  }
+}
+
 bool is_request_id(const std::string& id) {
   return !id.empty() && id.size() < 100 && id.find_first_not_of("0123456789-") == std::string::npos;
 }
@@ -23,7 +43,7 @@ bool is_request_id(const std::string& id) {
 
 void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::string& name) {
   const Handle<archive, archive_read_free> reader(archive_read_new());
-  const auto damaged = [&] { return Error("the artifact " + name + " is damaged"); };
+  const auto damaged = [&] { return BadRequest("the artifact " + name + " is damaged"); };
   archive_read_support_format_tar(reader.get());
   if (archive_read_open_filename(reader.get(), bundle.c_str(), 1 << 16) != ARCHIVE_OK) throw damaged();
   archive_entry* entry = nullptr;
@@ -33,7 +53,7 @@ void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::strin
     // A repository among the artifacts could run its hooks on the runner. Later jobs still get it.
     if (contains(to_lower("/" + std::string(path) + "/"), "/.git/")) continue;
     const std::string inside = name + "/" + path;
-    check_fetch_target(top, inside);
+    on_behalf_of_job([&] { check_fetch_target(top, inside); });
     create_folders((top / inside).parent_path());
     PendingFile file(top / inside, (archive_entry_perm(entry) & 0100) != 0 ? 0777 : 0666);
     std::array<char, 1 << 16> buffer;
@@ -49,41 +69,55 @@ void Board::set_meta_data(const std::string& key, const std::string& value) {
   records_ += join({"meta-data", key, "", value, ""}, std::string(1, '\0'));
 }
 
+/// Names that differ only in a secret get a folder each.
+const std::string& Board::folder_of(const std::string& name, const std::string& masked_name) {
+  const auto [found, is_new] = folders_.try_emplace(name, log::mask(masked_name));
+  if (!is_new) return found->second;
+  if (const int uses = ++uses_of_folder_[found->second]; uses > 1) found->second += fmt::format(" #{}", uses);
+  return artifact_names_.emplace_back(found->second);
+}
+
 void Board::take_bundle(Executor& executor, const std::string& job, const std::string& id,
-                        const Strings& record) {
-  const std::string& name = record[1];
-  if (name.empty() || name == "." || name == ".." || contains(name, "/"))
-    throw Error("'" + name + "' cannot be an artifact's name");
+                        const Strings& fields) {
+  const std::string& name = fields[1];
+  // Only the job knows the masks that its steps have added.
+  const std::string& masked_name = fields.size() > 5 && fields[4] == "masked-name" ? fields[5] : name;
+  check_artifact_name(name);
+  check_artifact_name(masked_name);
   // A job that is retried after a fault of the cluster uploads its own artifact again.
-  if (record[0] == "new-artifact" && owners_.contains(name) && owners_[name] != record[2])
-    throw Error("there is an artifact called " + name +
-                " already; give each its own name, or set overwrite: true");
+  if (fields[0] == "new-artifact" && owners_.contains(name) && owners_[name] != fields[2])
+    throw BadRequest("there is an artifact called " + masked_name +
+                     " already; give each its own name, or set overwrite: true");
   const fs::path bundle = bundles_.path() / (id + ".tar");
   executor.get(job, bundle.filename(), bundle);
-  unpack_bundle(bundle, artifacts_, name);
-  owners_[name] = record[2];
-  if (!contains_item(artifact_names_, name)) artifact_names_.push_back(name);
+  unpack_bundle(bundle, artifacts_, folder_of(name, masked_name));
+  owners_[name] = fields[2];
 }
 
 void Board::post(Executor& executor, const std::string& job, const std::string& id,
                  const std::string& records) {
-  const Strings first = split(records, '\0', 5);
+  const Strings first = split(records, '\0', 7);
   if (first.size() < 5 || !records.ends_with('\0') || std::ranges::count(records, '\0') % 4 != 0)
-    throw Error("the record is damaged");
+    throw BadRequest("the record is damaged");
   if (first[0].ends_with("annotation")) {
-    std::string& text = annotations_[first[1]];
+    const std::string context = log::mask(first[1]);
+    std::string& text = annotations_[context];
     text = log::mask((first[0] == "annotation" ? "" : text) + first[3]);
-    if (text.empty()) annotations_.erase(first[1]);
+    if (text.empty()) annotations_.erase(context);
     return;
   }
   if (first[0] == "files" || first[0].ends_with("artifact")) take_bundle(executor, job, id, first);
   records_ += records;
 }
 
-void Board::serve(Executor& executor, const std::string& job, const std::string& line,
-                  const Evaluator& evaluate) {
+std::optional<Error> Board::serve(Executor& executor, const std::string& job, const std::string& line,
+                                  const Evaluator& evaluate) {
   const auto [kind, id] = split_once(line, ' ');
-  if (!is_request_id(id)) return log::warn("{} has sent a request that cannot be read", job);
+  if (!is_request_id(id)) {
+    log::warn("{} has sent a request that cannot be read", job);
+    return std::nullopt;
+  }
+  std::optional<Error> fault;
   const fs::path file = bundles_.path() / "message";
   std::string answer = "+";
   try {
@@ -92,21 +126,31 @@ void Board::serve(Executor& executor, const std::string& job, const std::string&
     if (kind == "board") {
       answer += records_;
     } else if (kind == "ask") {
-      answer += evaluate(request);
+      answer += on_behalf_of_job([&] { return evaluate(request); });
     } else if (kind == "post") {
       post(executor, job, id, request);
     } else if (kind == "fetch" && is_request_id(request)) {
       executor.put(job, request + ".tar", bundles_.path() / (request + ".tar"));
     } else {
-      throw Error("the bridge has no answer to '" + line + "'");
+      throw BadRequest("the bridge has no answer to '" + line + "'");
     }
   } catch (const LinkError&) {
     throw;
-  } catch (const std::runtime_error& error) {
+  } catch (const BadRequest& error) {
     answer = "-" + log::mask(error.what());
+  } catch (const Error& error) {
+    fault = error;
+  } catch (const std::runtime_error& error) {
+    fault = Error(error.what(), "check the free space and the permissions there");
+  }
+  if (fault) {
+    answer = "-" + log::mask(fault->what());
+    // On a full disk, this makes room for the answer.
+    fs::remove(bundles_.path() / (id + ".tar"));
   }
   write_file(file, answer, 0600);
   executor.put(job, id + ".answer", file);
+  return fault;
 }
 
 }  // namespace bridge::ci

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "bridge/run/executor.hpp"
+#include "support/error.hpp"
 
 namespace bridge::ci {
 
@@ -15,7 +16,9 @@ public:
 
   using Evaluator = std::function<std::string(const std::string& request)>;
   /// Answers one line of a job's mailbox. What is the job's fault goes back to it as an error.
-  void serve(Executor& executor, const std::string& job, const std::string& line, const Evaluator& evaluate);
+  /// A failure of the bridge, such as a full disk, does too, and is also returned.
+  std::optional<Error> serve(Executor& executor, const std::string& job, const std::string& line,
+                             const Evaluator& evaluate);
   void set_meta_data(const std::string& key, const std::string& value);
 
   /// The names of the subfolders that have been written.
@@ -25,13 +28,17 @@ public:
 
 private:
   void post(Executor& executor, const std::string& job, const std::string& id, const std::string& records);
-  void take_bundle(Executor& executor, const std::string& job, const std::string& id, const Strings& record);
+  void take_bundle(Executor& executor, const std::string& job, const std::string& id, const Strings& fields);
+  const std::string& folder_of(const std::string& name, const std::string& masked_name);
 
   fs::path artifacts_;
   TemporaryFolder bundles_;
   std::string records_;
   /// Who has uploaded each artifact.
   Variables owners_;
+  /// The subfolder of each artifact: its name, masked.
+  Variables folders_;
+  std::map<std::string, int> uses_of_folder_;
   Strings artifact_names_;
   Variables annotations_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/labels.hpp"
 #include "bridge/ci/yaml.hpp"
 #include "support/log.hpp"
 
@@ -103,6 +104,7 @@ JobSpec JobRun::make_spec(Sources& sources) {
     spec.environment["SB_ROOT"] = fs::absolute(state_folder());
   } else {
     spec.options = allocation_options(job_, allocation, placement_, invocation_.site, slots_);
+    spec.modules = modules_of(job_, invocation_.config);
   }
   return spec;
 }
@@ -139,6 +141,9 @@ void JobRun::take(const JobRecord& record) {
     result_.summary += log::mask(summary->second);
   kept.returned.clear();
   const bool has_reported = read_report(record);
+  if (has_reported && slots_.contains("fault"))
+    note_fault(Error(slots_["fault"], "free some space where the job runs, then run the command again"));
+  if (fault_ && record.state != State::cancelled) return fail(*fault_);
   JobRecord verdict = kept;
   if (record.state == State::succeeded &&
       (!has_reported || !record.succeeded() || slots_["status"] != "success")) {
@@ -169,6 +174,10 @@ void JobRun::fail(const Error& error) {
   result_.reason = error.what();
   result_.hint = error.hint();
   result_.is_fault = true;
+}
+
+void JobRun::note_fault(const Error& error) {
+  if (!fault_) fault_ = error;
 }
 
 void JobRun::read_outputs() {

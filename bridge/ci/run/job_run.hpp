@@ -37,6 +37,9 @@ public:
   /// No further allocation will start.
   void cancel(const std::string& reason);
   void fail(const Error& error);
+  /// The bridge has failed a request of the running job, which therefore ends as a fault, whatever it does
+  /// next.
+  void note_fault(const Error& error);
   /// The value of an expression that the script cannot work out. `request` is what it has sent.
   std::string answer(const std::string& request) const;
 
@@ -72,6 +75,7 @@ private:
   bool is_cut_short_ = false;
   /// The first allocation of this try that did not succeed.
   std::optional<JobRecord> failure_;
+  std::optional<Error> fault_;
   JobResult result_;
 };
 

@@ -78,7 +78,8 @@ public:
                  .group = engine_group(pipeline),
                  .lease = settings.lease},
                 &local_),
-        turns_(settings.no_site || is_all_local(preview) ? this_machine_ : cluster_, settings.project),
+        is_local_(settings.no_site || is_all_local(preview)),
+        turns_(is_local_ ? this_machine_ : cluster_, settings.project, engine_.run_id(), !is_local_),
         schedule_(std::move(pipeline), *this, turns_) {}
 
   PipelineResult run() {
@@ -166,8 +167,9 @@ private:
   void on_request(const std::string& job, const std::string& line) override {
     const auto found = live_.find(job);
     if (found == live_.end()) return;
-    board_.serve(engine_.executor_of(job), job, line,
-                 [&](const std::string& request) { return found->second->answer(request); });
+    const auto answer = [&](const std::string& request) { return found->second->answer(request); };
+    if (const auto fault = board_.serve(engine_.executor_of(job), job, line, answer))
+      found->second->note_fault(*fault);
   }
 
   void on_finished(const JobRecord& record) override {
@@ -215,6 +217,7 @@ private:
   Sources sources_;
   Board board_;
   Engine engine_;
+  bool is_local_;
   Turns turns_;
   Schedule schedule_;
   std::map<std::string, std::shared_ptr<JobRun>> live_;

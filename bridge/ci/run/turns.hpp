@@ -16,6 +16,8 @@ struct Ticket {
   Seconds age{0};
   Concurrency::Policy policy = Concurrency::Policy::queue;
   bool is_done = false;
+  /// Since the login of its bridge was last seen. Nothing for a ticket of release 0.1.0.
+  std::optional<Seconds> silence;
 };
 
 /// How the member with this number stands, given how it stood `before`.
@@ -33,7 +35,8 @@ public:
     Clock::time_point due{};
   };
 
-  Turns(Cluster& cluster, const std::string& project);
+  /// `has_slurm` is false where `cluster` is the runner itself, for a pipeline with only local jobs.
+  Turns(Cluster& cluster, const std::string& project, std::string run_id, bool has_slurm);
 
   Place& join(const Concurrency& concurrency);
   void leave(Place& place);
@@ -43,10 +46,20 @@ public:
   void renew_due();
 
 private:
+  void show_presence();
   void renew(Place& place, bool is_done);
+  void release_abandoned(const std::string& group, std::vector<Ticket>& tickets, std::int64_t own);
 
   RunLink link_;
   std::string folder_;
+  std::string run_id_;
+  bool has_slurm_;
+  /// The login that `show_presence` has been called in.
+  std::optional<std::uint64_t> login_;
+  /// For each group, when to ask next whether a silent member's jobs have ended.
+  std::map<std::string, Clock::time_point> next_release_;
+  /// After a broken link, the other members get time to log in again too.
+  Clock::time_point no_release_before_;
   std::list<Place> places_;
 };
 
