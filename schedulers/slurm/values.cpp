@@ -97,6 +97,7 @@ TimeLimit TimeLimit::parse(std::string_view text) {
   if (contains_item({"unlimited", "infinite", "-1"}, to_lower(text))) return TimeLimit(std::nullopt);
   const bool has_days = contains(text, "-");
   Strings fields = split(has_days ? split_once(text, '-').second : text, ':');
+  if (has_days && fields == Strings{""}) fields.clear();
   if (!has_days && fields.size() < 3) fields.insert(fields.begin(), "0");
   fields.insert(fields.begin(), has_days ? split_once(text, '-').first : "0");
   if (fields.size() > 4 ||

@@ -63,16 +63,19 @@ pull_with_apptainer() (
   "$apptainer" --silent pull --disable-cache "$1" "$source"
 )
 
-# Apptainer sets a variable with its prefix after the image's, and reads the value as a shell would within quotes.
+# Apptainer sets a variable with its prefix after the image's. A release without --no-eval reads the value as a
+# shell would within double quotes.
 prefer_variables_in_apptainer() {
-  local SB_name SB_value SB_sign SB_prefix=APPTAINERENV_
-  [[ ${apptainer##*/} != singularity ]] || SB_prefix=SINGULARITYENV_
+  local SB_name SB_value SB_sign SB_signs=() SB_prefix=APPTAINER
+  ((${#image_variables[@]})) || return 0
+  [[ ${apptainer##*/} != singularity ]] || SB_prefix=SINGULARITY
+  [[ $("$apptainer" exec --help 2>&1) == *--no-eval* ]] || SB_signs=(\\ \$ \`)
+  export "${SB_prefix}_NO_EVAL=1"
   for SB_name in "${image_variables[@]}"; do
     SB_value=$(printenv "$SB_name" && echo .) || continue
     SB_value=${SB_value%$'\n.'}
-    for SB_sign in \\ \$ \`; do SB_value=${SB_value//"$SB_sign"/"\\$SB_sign"}; done
-    export "$SB_prefix$SB_name=$SB_value"
-    unset APPTAINER_NO_EVAL SINGULARITY_NO_EVAL
+    for SB_sign in "${SB_signs[@]}"; do SB_value=${SB_value//"$SB_sign"/"\\$SB_sign"}; done
+    export "${SB_prefix}ENV_$SB_name=$SB_value"
   done
 }
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2154
 # Concurrency groups. Whoever wants a turn takes the next number in the group's folder, by a rename, and renews
 # its ticket while it lives. Only the file server's clock is read. A ticket holds a file OWNER with its mark, .run
 # with its run's id, and .released once another member has found it abandoned.
@@ -61,8 +61,8 @@ renew_ticket() (
 )
 
 has_no_live_jobs() {
-  local jobs on=()
-  if [[ -d $run ]]; then jobs=$(for_each_cluster live_jobs); else jobs=$(live_jobs); fi && [[ ! $jobs ]]
+  local jobs
+  jobs=$(for_each_cluster live_jobs) && [[ ! $jobs ]]
 }
 
 has_lease_run_out() {

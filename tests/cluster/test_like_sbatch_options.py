@@ -98,7 +98,8 @@ def compare(runner, sandbox):
 
     def difference(options, chance):
         way = chance.choice(["direct", "string", "script"])
-        words = [word for name, value in options for word in spell(name, value, chance, way != "direct")]
+        may_shorten = way != "direct" and len(options) > 1
+        words = [word for name, value in options for word in spell(name, value, chance, may_shorten)]
         runner.write("job.sh", f"#!/bin/sh\n#SBATCH {shlex.join(words) if way == 'script' else ''}\n")
         flags = {"direct": words, "string": ["--slurm-options=" + shlex.join(words)], "script": []}[way]
         dry = runner.run("submit", "--dry-run", "--json", *flags, "job.sh", expect=None)

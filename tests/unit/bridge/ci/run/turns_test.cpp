@@ -25,4 +25,13 @@ TEST_CASE("a later member replaces one that waits, and cancels one that runs onl
   CHECK(stands(1, Turn::held, cancel_earlier) == Turn::superseded);
 }
 
+TEST_CASE("age alone frees no turn of a member that names its run, and a released member stops") {
+  using enum Concurrency::Policy;
+  const Ticket silent{1, Seconds(7200), queue, false, Seconds(7200)};
+  const Ticket released{1, Seconds(40), queue, true, Seconds(40)};
+  CHECK(decide_turn({silent, {2}}, 2, {}, Turn::waiting) == Turn::waiting);
+  CHECK(decide_turn({released, {2}}, 2, {}, Turn::waiting) == Turn::held);
+  CHECK(decide_turn({released, {2}}, 1, {}, Turn::held) == Turn::superseded);
+}
+
 }  // namespace bridge::ci
