@@ -37,13 +37,14 @@ open_copy() {
   if [[ -n $SB_append ]]; then : >>"$copy"; else : >"$copy"; fi
 }
 
-# sbatch would leave the log in the folder that the job starts in, and scripts read it there.
-link_default_log() {
+# Scripts read their log where sbatch would leave it, or where scontrol says that it is.
+link_log() {
   local folder=$SB_start/${SB_chdir:-.} name=slurm-$SLURM_JOB_ID.out
+  ln -sf "log.$SB_index" "$SB_batch/stdout.$SB_index"
   [[ -n $SB_links_log && -z $SB_output && $SB_chdir != /* ]] || return 0
   [[ -z $SB_task ]] || name=slurm-${SB_array_id}_$SB_task.out
   : >"$SB_job/link.${SB_array_id:-$SLURM_JOB_ID}"
-  ln -f "$SB_log" "$folder/$name" || ln -sf "$SB_log" "$folder/$name"
+  ln -sf "$SB_log" "$folder/$name"
   [[ ! -d $SB_work/.git ]] || { mkdir -p "$SB_work/.git/info" && echo "$name" >>"$SB_work/.git/info/exclude"; }
 } 2>/dev/null
 

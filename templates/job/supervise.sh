@@ -97,7 +97,7 @@ supervise() {
   identify_array
   problem=$(write_script "$SB_job/script.$SB_index" 2>&1) || abandon storage "${problem##*: }"
   open_log || abandon storage "the log, or the file of --output or --error, cannot be opened"
-  link_default_log
+  link_log
   [[ -z $SB_signalled ]] || finish 143
 
   run_login_shell payload

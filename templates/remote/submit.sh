@@ -72,7 +72,7 @@ try_batch() {
   excluded=$2${2:+${avoided:+,}}$avoided
   # Slurm's own notes on a job's end go to its error file, beside the wrapper's events.
   out=$(in_clean_environment sbatch "${@:6}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
-    --output="${batch//%/%%}/log.$5" --error="${batch//%/%%}/events.$5" --open-mode=append \
+    --output="${batch//%/%%}/stdout.$5" --error="${batch//%/%%}/events.$5" --open-mode=append \
     "$batch/batch.sh" "$batch" 2>"$batch/try.$try/errors")
   status=$?
   [[ ! $out =~ $named ]] || cluster=${BASH_REMATCH[3]}

@@ -119,7 +119,7 @@ def test_the_job_starts_in_the_same_subfolder(bridge):
 def test_other_stages(bridge, tmp_path):
     plain = tmp_path / "plain"
     plain.mkdir()
-    (plain / "job.sh").write_text("ls\n")
+    (plain / "job.sh").write_text("find * -type f\n")
     (plain / "other").write_text("")
     assert bridge.run("submit", "job.sh", cwd=plain).stdout == "job.sh\n"
     assert listing(bridge, "--stage", plain) == ["job.sh", "other"]

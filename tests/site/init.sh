@@ -4,7 +4,8 @@
 set -e
 /busybox --install -s /busybox-bin
 PATH=/busybox-bin
-while read -r module; do insmod "/modules/$module"; done </modules/order
+# A module for one kind of processor refuses any other.
+while read -r module; do insmod "/modules/$module" || true; done </modules/order
 mkdir /machine
 mount -t tmpfs -o mode=755 none /machine
 cd /machine
