@@ -7,7 +7,7 @@
 #include <set>
 
 #include "bridge/admin/nodes_view.hpp"
-#include "bridge/run/engine.hpp"
+#include "bridge/run/coordinator.hpp"
 #include "schedulers/slurm/printed.hpp"
 #include "schedulers/slurm/refusal_hint.hpp"
 #include "support/hash.hpp"
@@ -229,10 +229,10 @@ private:
                  .queue_timeout = request_.queue_timeout};
     spec.stages = {Stage::of_path(scratch.path() / "sent", "sent", "doctor")};
     if (!spec.options.get("time")) spec.options.set("time", "2");
-    Engine engine(cluster_, {.project = "slurm-bridge doctor", .lease = Seconds(120)});
-    engine.add(std::move(spec));
+    Coordinator coordinator(cluster_, {.project = "slurm-bridge doctor", .lease = Seconds(120)});
+    coordinator.add(std::move(spec));
     Observer nobody;
-    const RunRecord run = engine.run(nobody);
+    const RunRecord run = coordinator.run(nobody);
     if (interrupt_signal() != 0) throw Interrupted();
     if (!run.succeeded()) {
       throw Error(run.fetch_error.empty() ? outcome_line(run) : run.fetch_error,

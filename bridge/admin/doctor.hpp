@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/run/cluster.hpp"
+#include "bridge/remote/cluster.hpp"
 #include "transfer/file_server.hpp"
 
 namespace bridge::admin {

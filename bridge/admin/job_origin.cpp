@@ -1,6 +1,6 @@
 #include "bridge/admin/job_origin.hpp"
 
-#include "bridge/run/run_store.hpp"
+#include "bridge/remote/run_store.hpp"
 #include "schedulers/slurm/printed.hpp"
 #include "support/log.hpp"
 

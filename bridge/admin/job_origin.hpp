@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/admin/slurm_source.hpp"
-#include "bridge/run/provenance.hpp"
+#include "bridge/job/provenance.hpp"
 
 namespace bridge::admin {
 

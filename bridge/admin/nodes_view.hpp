@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/admin/slurm_source.hpp"
-#include "bridge/run/bad_nodes.hpp"
+#include "bridge/remote/bad_nodes.hpp"
 #include "support/table.hpp"
 
 namespace bridge::admin {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "bridge/run/record.hpp"
+#include "bridge/job/record.hpp"
 #include "schedulers/slurm/job_report.hpp"
 #include "schedulers/slurm/printed.hpp"
 #include "schedulers/slurm/wait_reason.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/admin/library_reader.hpp"
-#include "bridge/run/cluster.hpp"
+#include "bridge/remote/cluster.hpp"
 #include "schedulers/slurm/inventory.hpp"
 #include "schedulers/slurm/queued_job.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bridge/bench/placeholders.hpp"
-#include "bridge/run/runner_variables.hpp"
+#include "bridge/job/runner_variables.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::bench {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/bench/suite.hpp"
-#include "bridge/run/job_spec.hpp"
+#include "bridge/job/job_spec.hpp"
 
 namespace bridge::bench {
 

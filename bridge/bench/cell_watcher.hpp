@@ -4,7 +4,7 @@
 
 #include "bridge/bench/history.hpp"
 #include "bridge/bench/ticket.hpp"
-#include "bridge/run/executor.hpp"
+#include "bridge/job/executor.hpp"
 
 namespace bridge::bench {
 

@@ -1,6 +1,6 @@
 #include "bridge/bench/checkout.hpp"
 
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 

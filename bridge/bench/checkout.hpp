@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bridge/run/provenance.hpp"
-#include "bridge/run/stage.hpp"
+#include "bridge/job/provenance.hpp"
+#include "bridge/staging/stage.hpp"
 
 namespace bridge::bench {
 

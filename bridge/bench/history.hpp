@@ -1,8 +1,8 @@
 #pragma once
 
+#include "bridge/job/record.hpp"
 #include "bridge/results/comparison.hpp"
 #include "bridge/results/publisher.hpp"
-#include "bridge/run/record.hpp"
 #include "support/lock.hpp"
 
 namespace bridge::bench {

@@ -2,7 +2,7 @@
 
 #include "bridge/bench/cell_job.hpp"
 #include "bridge/bench/checkout.hpp"
-#include "bridge/run/run_request.hpp"
+#include "bridge/job/run_request.hpp"
 
 namespace bridge::bench {
 

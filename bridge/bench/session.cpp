@@ -4,10 +4,10 @@
 
 #include "bridge/bench/against.hpp"
 #include "bridge/bench/cell_watcher.hpp"
+#include "bridge/history/history.hpp"
+#include "bridge/remote/run_store.hpp"
 #include "bridge/results/dashboard.hpp"
-#include "bridge/run/engine.hpp"
-#include "bridge/run/history.hpp"
-#include "bridge/run/run_store.hpp"
+#include "bridge/run/coordinator.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
@@ -172,19 +172,19 @@ private:
                       results::uncommitted_folder_name, ticket.run_id));
     const results::Commit commit = describe(ticket.commit);
     CellWatcher watcher = watcher_for(ticket);
-    Engine engine(cluster_, run_request(ticket));
+    Coordinator coordinator(cluster_, run_request(ticket));
     for (const auto& cell : cells) {
       JobSpec& job = jobs_.at(cell.label);
       job.stages = stages;
       job.fetch_to = watcher.folder_for(job.name);
-      engine.add(std::move(job));
+      coordinator.add(std::move(job));
     }
     ticket.save(ticket_file());
     log::info("run {}: {} cell{} of {}", ticket.run_id, cells.size(), cells.size() == 1 ? "" : "s",
               suite_.name);
 
     outcome_.run_id = ticket.run_id;
-    outcome_.cells = watcher.results(engine.run(watcher), secrets_);
+    outcome_.cells = watcher.results(coordinator.run(watcher), secrets_);
     results::Index apart;
     if (both) {
       const std::string pair = ticket.base_commit.substr(0, 12) + "-" + ticket.commit.substr(0, 12) +
@@ -227,16 +227,16 @@ private:
     if (state.jobs.empty()) return;
     const results::Commit commit = describe(ticket.commit);
     CellWatcher watcher = watcher_for(ticket);
-    Engine engine(cluster_, run_request(ticket));
+    Coordinator coordinator(cluster_, run_request(ticket));
     for (const auto& stored : state.jobs) {
       // The engine adopts the job of this name, which has its command on the cluster.
       JobSpec job = stored.spec;
       fill_secrets(job, secrets_);
       std::tie(job.command, job.is_resolved, job.retries) = std::tuple(Strings{"false"}, true, 0);
       job.fetch_to = watcher.folder_for(job.name);
-      engine.add(std::move(job));
+      coordinator.add(std::move(job));
     }
-    auto cells = watcher.results(engine.run(watcher), secrets_);
+    auto cells = watcher.results(coordinator.run(watcher), secrets_);
     file(cells, commit, ticket);
     report_failures(cells);
   }

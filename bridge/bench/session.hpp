@@ -2,7 +2,7 @@
 
 #include "bridge/bench/history.hpp"
 #include "bridge/bench/request.hpp"
-#include "bridge/run/cluster.hpp"
+#include "bridge/remote/cluster.hpp"
 
 namespace bridge::bench {
 

@@ -7,7 +7,7 @@
 #include "bridge/ci/expression/evaluate.hpp"
 #include "bridge/ci/labels.hpp"
 #include "bridge/ci/script.hpp"
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
 #include "support/json.hpp"
 #include "support/shell.hpp"
 #include "templates/templates.hpp"

@@ -4,7 +4,7 @@
 
 #include "bridge/ci/buildkite/steps.hpp"
 #include "bridge/ci/github/workflow.hpp"
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
 
 namespace bridge::ci {
 namespace {

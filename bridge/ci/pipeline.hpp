@@ -4,7 +4,7 @@
 #include <map>
 
 #include "bridge/ci/expression/expr.hpp"
-#include "bridge/run/stage.hpp"
+#include "bridge/staging/stage.hpp"
 #include "support/environment.hpp"
 #include "support/error.hpp"
 

@@ -8,7 +8,7 @@
 #include "bridge/ci/script.hpp"
 #include "bridge/ci/sources.hpp"
 #include "bridge/ci/yaml.hpp"
-#include "bridge/run/job_spec.hpp"
+#include "bridge/job/job_spec.hpp"
 #include "support/log.hpp"
 
 namespace bridge::ci {

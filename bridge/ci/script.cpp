@@ -8,7 +8,7 @@
 
 #include "bridge/ci/expression/evaluate.hpp"
 #include "bridge/ci/expression/to_bash.hpp"
-#include "bridge/run/run_request.hpp"
+#include "bridge/job/run_request.hpp"
 #include "support/json.hpp"
 #include "support/shell.hpp"
 #include "templates/templates.hpp"

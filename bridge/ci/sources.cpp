@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "bridge/run/git.hpp"
-#include "bridge/run/lfs.hpp"
+#include "bridge/git/git.hpp"
+#include "bridge/staging/lfs.hpp"
 #include "support/log.hpp"
 
 namespace bridge::ci {

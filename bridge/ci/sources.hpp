@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/ci/pipeline.hpp"
-#include "bridge/run/stage.hpp"
+#include "bridge/staging/stage.hpp"
 
 namespace bridge::ci {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "bridge/cli/site_flags.hpp"
-#include "bridge/run/bad_nodes.hpp"
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
+#include "bridge/remote/bad_nodes.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "support/table.hpp"

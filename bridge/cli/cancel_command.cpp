@@ -1,5 +1,5 @@
 #include "bridge/cli/named_run.hpp"
-#include "bridge/run/run_store.hpp"
+#include "bridge/remote/run_store.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 
@@ -8,9 +8,9 @@ namespace {
 
 int cancel_run(const Arguments& arguments) {
   NamedRun named(arguments);
-  std::unique_ptr<Engine> engine;
+  std::unique_ptr<Coordinator> coordinator;
   try {
-    engine = named.attach({});
+    coordinator = named.attach({});
   } catch (const DamagedRun& error) {
     const Strings ids = cancel_unrecorded_run(named.cluster(), named.id());
     if (ids.empty() && arguments.has("if-exists")) return 0;
@@ -23,7 +23,7 @@ int cancel_run(const Arguments& arguments) {
     log::info("{}; cancelled job {}, which the queue still had", error.what(), join(ids, ", "));
     return 0;
   }
-  const RunRecord run = engine->cancel_attached();
+  const RunRecord run = coordinator->cancel_attached();
   if (arguments.has("json")) log::print(dump_json(run_to_json(run)) + "\n");
   log::info("{}: {}", run.run_id, has_ended(run.state) ? outcome_line(run) : "cancelled; Slurm is ending it");
   return 0;

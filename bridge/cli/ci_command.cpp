@@ -4,8 +4,8 @@
 #include "bridge/cli/pipeline_report.hpp"
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/cli/submit_request.hpp"
-#include "bridge/run/git.hpp"
-#include "bridge/run/runner_variables.hpp"
+#include "bridge/git/git.hpp"
+#include "bridge/job/runner_variables.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "bridge/cli/command.hpp"
-#include "bridge/run/history.hpp"
+#include "bridge/history/history.hpp"
 #include "schedulers/slurm/option_table.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"

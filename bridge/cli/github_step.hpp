@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/run/record.hpp"
+#include "bridge/job/record.hpp"
 
 namespace bridge::cli {
 

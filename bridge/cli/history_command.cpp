@@ -1,5 +1,5 @@
 #include "bridge/cli/command.hpp"
-#include "bridge/run/history.hpp"
+#include "bridge/history/history.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "support/table.hpp"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "bridge/run/executor.hpp"
+#include "bridge/job/executor.hpp"
 
 namespace bridge::cli {
 

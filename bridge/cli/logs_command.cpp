@@ -51,13 +51,13 @@ void select_logs(LogPrinter& printer, const Arguments& arguments, const RunRecor
 int show_logs(const Arguments& arguments) {
   const bool follows = arguments.has("follow");
   NamedRun named(arguments);
-  const auto engine = named.attach({.drives = follows, .reads_logs = true});
+  const auto coordinator = named.attach({.drives = follows, .reads_logs = true});
   LogPrinter stream;
   LogKeeper keeper;
   LogPrinter& printer = arguments.has("json") ? keeper : stream;
   printer.ends_on_write_error = true;
-  select_logs(printer, arguments, engine->record());
-  follows ? engine->run(printer) : engine->glance(printer);
+  select_logs(printer, arguments, coordinator->record());
+  follows ? coordinator->run(printer) : coordinator->glance(printer);
   if (arguments.has("json")) log::print(dump_json(keeper.document()) + "\n");
   return 0;
 }

@@ -1,8 +1,7 @@
 #include "bridge/cli/named_run.hpp"
 
 #include "bridge/cli/site_flags.hpp"
-#include "bridge/run/batch_script.hpp"
-#include "bridge/run/history.hpp"
+#include "bridge/history/history.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {
@@ -37,14 +36,14 @@ NamedRun::NamedRun(const Arguments& arguments) : id_(arguments.operands().at(0))
   cluster_.emplace(std::move(site));
 }
 
-std::unique_ptr<Engine> NamedRun::attach(Attachment attachment) {
+std::unique_ptr<Coordinator> NamedRun::attach(Attachment attachment) {
   attachment.adjust = [this](JobSpec& job, const RunRequest& run) {
     // The jobs of a plan may write files of one name.
     job.fetch_to = run.kind == "submit" ? fetch_to_ : fetch_to_ / job_key(job.name);
   };
-  auto engine = std::make_unique<Engine>(*cluster_, RunRequest{.run_id = id_});
-  engine->attach(attachment);
-  return engine;
+  auto coordinator = std::make_unique<Coordinator>(*cluster_, RunRequest{.run_id = id_});
+  coordinator->attach(attachment);
+  return coordinator;
 }
 
 RunRecord NamedRun::glance() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/cli/command.hpp"
-#include "bridge/run/engine.hpp"
+#include "bridge/run/coordinator.hpp"
 
 namespace bridge::cli {
 
@@ -13,7 +13,7 @@ public:
 
   const std::string& id() const { return id_; }
   /// One login serves all the engines.
-  std::unique_ptr<Engine> attach(Attachment attachment);
+  std::unique_ptr<Coordinator> attach(Attachment attachment);
   RunRecord glance();
   Cluster& cluster() { return *cluster_; }
 

@@ -2,9 +2,9 @@
 
 #include "bridge/bench/checkout.hpp"
 #include "bridge/cli/site_flags.hpp"
+#include "bridge/git/git.hpp"
+#include "bridge/job/runner_variables.hpp"
 #include "bridge/results/redaction.hpp"
-#include "bridge/run/git.hpp"
-#include "bridge/run/runner_variables.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "bridge/cli/command.hpp"
+#include "bridge/job/record.hpp"
 #include "bridge/results/github.hpp"
 #include "bridge/results/publisher.hpp"
-#include "bridge/run/record.hpp"
 
 namespace bridge::cli {
 

@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "bridge/run/verdict.hpp"
+#include "bridge/engine/verdict.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/cli/command.hpp"
-#include "bridge/run/record.hpp"
+#include "bridge/job/record.hpp"
 
 namespace bridge::cli {
 

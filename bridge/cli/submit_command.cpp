@@ -4,8 +4,8 @@
 #include "bridge/cli/run_report.hpp"
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/cli/submit_request.hpp"
-#include "bridge/run/batch_script.hpp"
-#include "bridge/run/engine.hpp"
+#include "bridge/remote/batch_script.hpp"
+#include "bridge/run/coordinator.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "transfer/ssh_settings.hpp"
@@ -67,13 +67,13 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   if (publisher) std::ranges::copy(publisher->options().own_files(), std::back_inserter(left_out));
   stage_job(job, arguments, std::move(left_out), scratch);
 
-  Engine engine(cluster, request_of(job, arguments));
-  engine.add(std::move(job));
+  Coordinator coordinator(cluster, request_of(job, arguments));
+  coordinator.add(std::move(job));
   SubmitObserver observer(detaches || arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO);
   try {
-    run = detaches ? engine.detach(observer) : engine.run(observer);
+    run = detaches ? coordinator.detach(observer) : coordinator.run(observer);
   } catch (...) {
-    run = engine.record();
+    run = coordinator.record();
     throw;
   }
   observer.finish();

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "bridge/run/batch_script.hpp"
-#include "bridge/run/git.hpp"
-#include "bridge/run/runner_variables.hpp"
+#include "bridge/git/git.hpp"
+#include "bridge/job/runner_variables.hpp"
+#include "bridge/remote/batch_script.hpp"
 #include "schedulers/slurm/option_table.hpp"
 #include "support/error.hpp"
 #include "support/glob.hpp"

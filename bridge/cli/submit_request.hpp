@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bridge/cli/command.hpp"
-#include "bridge/run/job_spec.hpp"
-#include "bridge/run/run_request.hpp"
+#include "bridge/job/job_spec.hpp"
+#include "bridge/job/run_request.hpp"
 
 namespace bridge::cli {
 

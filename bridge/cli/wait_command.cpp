@@ -1,6 +1,6 @@
 #include "bridge/cli/named_run.hpp"
 #include "bridge/cli/run_report.hpp"
-#include "bridge/run/runner_variables.hpp"
+#include "bridge/job/runner_variables.hpp"
 
 namespace bridge::cli {
 namespace {
@@ -8,14 +8,15 @@ namespace {
 int wait_for_run(const Arguments& arguments) {
   return report_run(arguments, [&](RunRecord& run) {
     NamedRun named(arguments);
-    const auto engine = named.attach({.drives = true,
-                                      .fetches = !arguments.has("no-fetch"),
-                                      .secrets = runner_secrets("--secret", arguments.values("secret"))});
+    const auto coordinator =
+        named.attach({.drives = true,
+                      .fetches = !arguments.has("no-fetch"),
+                      .secrets = runner_secrets("--secret", arguments.values("secret"))});
     Observer nobody;
     try {
-      run = engine->run(nobody);
+      run = coordinator->run(nobody);
     } catch (...) {
-      run = engine->record();
+      run = coordinator->record();
       throw;
     }
   });

@@ -1,2 +1,1 @@
-find_package(SQLite3 REQUIRED)
-bridge_layer(run USES config LIBRARIES SQLite::SQLite3)
+bridge_layer(run USES remote history)

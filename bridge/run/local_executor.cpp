@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "bridge/run/batch_script.hpp"
-#include "bridge/run/verdict.hpp"
+#include "bridge/engine/verdict.hpp"
 #include "support/signals.hpp"
 #include "templates/templates.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "bridge/run/executor.hpp"
+#include "bridge/job/executor.hpp"
 #include "support/process.hpp"
 
 namespace bridge {

@@ -5,7 +5,7 @@
 #include "bridge/ci/buildkite/condition.hpp"
 #include "bridge/ci/buildkite/interpolate.hpp"
 #include "bridge/ci/sources.hpp"
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::ci::buildkite {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
 #include "support/error.hpp"
 
 namespace bridge::ci::buildkite {

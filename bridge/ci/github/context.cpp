@@ -1,7 +1,7 @@
 #include "bridge/ci/github/context.hpp"
 
 #include "bridge/ci/sources.hpp"
-#include "bridge/run/git.hpp"
+#include "bridge/git/git.hpp"
 #include "support/time.hpp"
 
 namespace bridge::ci::github {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "bridge/run/download.hpp"
+#include "bridge/remote/download.hpp"
 #include "support/handle.hpp"
 #include "support/log.hpp"
 

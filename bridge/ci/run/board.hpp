@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "bridge/run/executor.hpp"
+#include "bridge/job/executor.hpp"
 #include "support/error.hpp"
 
 namespace bridge::ci {

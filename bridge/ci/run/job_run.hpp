@@ -2,8 +2,8 @@
 
 #include "bridge/ci/script.hpp"
 #include "bridge/ci/sources.hpp"
-#include "bridge/run/job_spec.hpp"
-#include "bridge/run/record.hpp"
+#include "bridge/job/job_spec.hpp"
+#include "bridge/job/record.hpp"
 
 namespace bridge::ci {
 

@@ -5,9 +5,9 @@
 
 #include "bridge/ci/run/board.hpp"
 #include "bridge/ci/run/schedule.hpp"
-#include "bridge/run/engine.hpp"
+#include "bridge/engine/verdict.hpp"
+#include "bridge/run/coordinator.hpp"
 #include "bridge/run/local_executor.hpp"
-#include "bridge/run/verdict.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
 #include "transfer/ssh_settings.hpp"
@@ -71,20 +71,20 @@ public:
         local_(local_environment(invocation)),
         sources_(invocation.root, settings.artifacts, key_files(invocation.site.endpoint)),
         board_(settings.artifacts),
-        engine_(cluster_,
-                {.kind = "ci",
-                 .project = settings.project,
-                 .provenance = detect_provenance(invocation.root),
-                 .group = engine_group(pipeline),
-                 .lease = settings.lease},
-                &local_),
+        coordinator_(cluster_,
+                     {.kind = "ci",
+                      .project = settings.project,
+                      .provenance = detect_provenance(invocation.root),
+                      .group = engine_group(pipeline),
+                      .lease = settings.lease},
+                     &local_),
         is_local_(settings.no_site || is_all_local(preview)),
-        turns_(is_local_ ? this_machine_ : cluster_, settings.project, engine_.run_id(), !is_local_),
+        turns_(is_local_ ? this_machine_ : cluster_, settings.project, coordinator_.run_id(), !is_local_),
         schedule_(std::move(pipeline), *this, turns_) {}
 
   PipelineResult run() {
     try {
-      engine_.run(*this);
+      coordinator_.run(*this);
     } catch (...) {
       turns_.leave_all();
       throw;
@@ -98,7 +98,7 @@ private:
     try {
       if (!cluster_.is_connected()) return;
       cluster_.load("remote/pipelines.sh");
-      cluster_.require("tidy up", {"tidy_pipeline", engine_.run_id()});
+      cluster_.require("tidy up", {"tidy_pipeline", coordinator_.run_id()});
     } catch (const std::exception& error) {
       log::warn("{}; 'slurm-bridge gc' removes what is left", error.what());
     }
@@ -134,7 +134,7 @@ private:
       if (auto spec = job->next(sources_)) {
         spec->group = group;
         spec->queue_timeout = settings_.queue_timeout;
-        engine_.add(std::move(*spec));
+        coordinator_.add(std::move(*spec));
         live_[job->running()] = job;
       }
     } catch (const Error& error) {
@@ -152,7 +152,7 @@ private:
   void cancel(JobRun& job, const std::string& code) override {
     job.cancel(cancelled_outcome(code).reason);
     // After a signal the engine cancels them all at once.
-    if (!job.running().empty() && interrupt_signal() == 0) engine_.cancel(job.running(), code);
+    if (!job.running().empty() && interrupt_signal() == 0) coordinator_.cancel(job.running(), code);
   }
 
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override {
@@ -168,7 +168,7 @@ private:
     const auto found = live_.find(job);
     if (found == live_.end()) return;
     const auto answer = [&](const std::string& request) { return found->second->answer(request); };
-    if (const auto fault = board_.serve(engine_.executor_of(job), job, line, answer))
+    if (const auto fault = board_.serve(coordinator_.executor_of(job), job, line, answer))
       found->second->note_fault(*fault);
   }
 
@@ -182,7 +182,7 @@ private:
   void notice_cancel() {
     if (interrupt_signal() != 0) schedule_.cancel(signal_cancel_code());
     // 'slurm-bridge cancel' stops the whole run, its local jobs too.
-    if (const std::string code = engine_.cancel_code(); !code.empty()) schedule_.cancel(code);
+    if (const std::string code = coordinator_.cancel_code(); !code.empty()) schedule_.cancel(code);
   }
 
   void on_pause() override {
@@ -196,7 +196,7 @@ private:
   void on_end(RunRecord& run) override {
     notice_cancel();
     schedule_.advance();
-    result_ = {engine_.run_id(), {}, 0, schedule_.results(), board_.artifacts(), board_.annotations()};
+    result_ = {coordinator_.run_id(), {}, 0, schedule_.results(), board_.artifacts(), board_.annotations()};
     judge_pipeline(result_, schedule_.cancel_code());
     run.state = result_.exit_code == 0          ? State::succeeded
                 : result_.result == "cancelled" ? State::cancelled
@@ -216,7 +216,7 @@ private:
   LocalExecutor local_;
   Sources sources_;
   Board board_;
-  Engine engine_;
+  Coordinator coordinator_;
   bool is_local_;
   Turns turns_;
   Schedule schedule_;

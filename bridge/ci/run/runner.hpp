@@ -2,7 +2,7 @@
 
 #include "bridge/ci/preview.hpp"
 #include "bridge/ci/run/job_run.hpp"
-#include "bridge/run/executor.hpp"
+#include "bridge/job/executor.hpp"
 
 namespace bridge::ci {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bridge/run/verdict.hpp"
+#include "bridge/engine/verdict.hpp"
 #include "support/log.hpp"
 
 namespace bridge::ci {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bridge/run/run_request.hpp"
+#include "bridge/job/run_request.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
 

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "bridge/ci/pipeline.hpp"
-#include "bridge/run/run_link.hpp"
+#include "bridge/remote/run_link.hpp"
 
 namespace bridge::ci {
 

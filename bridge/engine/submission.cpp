@@ -1,0 +1,36 @@
+#include "bridge/engine/submission.hpp"
+
+namespace bridge {
+
+void Submission::read_line(const std::string& line) {
+  using Kind = slurm::SbatchReply::Kind;
+  const auto [kind, rest] = split_once(line, ' ');
+  const Strings words = split(rest, ' ');
+  const auto number = [&](std::size_t index) { return parse_integer(words[index]).value_or(0); };
+  if (kind == "try" && number(0) > tries) {
+    doubted |= tries > 0 && !setback;
+    tries = static_cast<int>(number(0));
+    setback.reset();
+  }
+  if (kind == "avoiding") avoiding = split_records(rest, ',');
+  if (kind == "out") output_.out += rest + "\n";
+  if (kind == "err") output_.err += rest + "\n";
+  if (!contains_item({"sbatch", "unreachable", "unprepared"}, kind) || words.size() < 3) return;
+
+  Output output = std::exchange(output_, {});
+  output.status = static_cast<int>(number(1));
+  Setback result{
+      {kind == "unreachable" ? Kind::uncertain : Kind::refused, "", std::string(trim(output.err))}};
+  if (kind == "sbatch") result.reply = slurm::parse_sbatch_reply(output);
+  if (kind == "unprepared") result.prepare_status = output.status;
+  doubted |= kind == "sbatch" && result.reply.kind == Kind::uncertain;
+  if (result.reply.kind != Kind::submitted) {
+    if (number(0) == tries) setback = std::move(result);
+  } else if (submitted_at == 0) {
+    job_id = result.reply.job_id;
+    submitted_at = number(2);
+    remarks = result.reply.message;
+  }
+}
+
+}  // namespace bridge

@@ -1,0 +1,1 @@
+bridge_layer(git USES support)

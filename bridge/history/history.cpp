@@ -1,0 +1,122 @@
+#include "bridge/history/history.hpp"
+
+#include <sqlite3.h>
+
+#include "support/format_version.hpp"
+#include "support/handle.hpp"
+#include "support/json.hpp"
+#include "support/log.hpp"
+
+namespace bridge {
+namespace {
+
+fs::path history_file() {
+  return state_folder() / "state.sqlite";
+}
+
+/// It keeps SQLite's rollback journal: a write-ahead log does not work on the network file systems that
+/// homes are often on.
+class Database {
+public:
+  Database() {
+    create_folders(state_folder());
+    sqlite3* opened = nullptr;
+    const int status = sqlite3_open(history_file().c_str(), &opened);
+    handle_.reset(opened);
+    check(status);
+    sqlite3_busy_timeout(opened, 5000);
+    // Making and removing the journal for each write costs more than the write.
+    run("PRAGMA journal_mode = PERSIST");
+    const auto version = parse_integer(run("PRAGMA user_version").at(0).at(0)).value_or(0);
+    check_format_version(version, history_format_version, history_file());
+    if (version > 0) return;
+    run("BEGIN IMMEDIATE");
+    run("CREATE TABLE IF NOT EXISTS runs (run_id TEXT NOT NULL, site TEXT NOT NULL, project TEXT NOT NULL, "
+        "kind TEXT NOT NULL, first_seen INTEGER NOT NULL, connection TEXT NOT NULL, fetch_to TEXT NOT NULL, "
+        "record TEXT NOT NULL, PRIMARY KEY (run_id, site))");
+    run(fmt::format("PRAGMA user_version = {}", history_format_version));
+    run("COMMIT");
+  }
+
+  std::vector<Strings> run(const std::string& sql, const Strings& values = {}) {
+    sqlite3_stmt* prepared = nullptr;
+    check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &prepared, nullptr));
+    const Handle<sqlite3_stmt, sqlite3_finalize> statement(prepared);
+    for (int index = 0; const auto& value : values) {
+      check(
+          sqlite3_bind_text(prepared, ++index, value.data(), static_cast<int>(value.size()), SQLITE_STATIC));
+    }
+    std::vector<Strings> rows;
+    while (check(sqlite3_step(prepared)) == SQLITE_ROW) {
+      Strings& row = rows.emplace_back();
+      for (int column = 0; column < sqlite3_column_count(prepared); ++column) {
+        const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(prepared, column));
+        row.emplace_back(text == nullptr ? "" : text);
+      }
+    }
+    return rows;
+  }
+
+private:
+  int check(int status) const {
+    if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
+    throw Error("cannot use " + history_file().string() + ": " + sqlite3_errstr(status),
+                "it holds only this machine's history, and may be moved away; the runs are on the cluster");
+  }
+
+  Handle<sqlite3, sqlite3_close> handle_;
+};
+
+std::string encode_connection(const Site& site) {
+  const Endpoint& endpoint = site.endpoint;
+  Json json;
+  json["host"] = endpoint.host;
+  json["transport"] = transport_name(endpoint.transport);
+  json["ssh_config"] = endpoint.ssh_config.string();
+  json["identity"] = endpoint.identity.string();
+  json["known_hosts"] = endpoint.known_hosts.string();
+  json["root"] = site.root;
+  return dump_json(json, -1);
+}
+
+Site decode_connection(const std::string& name, const std::string& text) {
+  const Json json = Json::parse(text);
+  const auto field = [&](const char* key) { return json.at(key).get<std::string>(); };
+  return {
+      .name = name,
+      .endpoint = Endpoint{field("host"), parse_transport(field("transport")).value_or(Transport::automatic),
+                           field("ssh_config"), field("identity"), field("known_hosts")},
+      .root = field("root")};
+}
+
+}  // namespace
+
+void remember_run(const Site& site, const RunRequest& request, const RunRecord& record) {
+  static bool has_failed = false;
+  if (has_failed) return;
+  try {
+    Database().run(
+        "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id, site) DO UPDATE SET "
+        "record = excluded.record, connection = excluded.connection",
+        {request.run_id, site.name, request.project, request.kind, std::to_string(unix_now()),
+         encode_connection(site), request.fetch_to.string(), dump_json(run_to_json(record), -1)});
+  } catch (const std::exception& error) {
+    has_failed = true;
+    log::warn("the run will not be in the history: {}", error.what());
+  }
+}
+
+std::vector<RememberedRun> remembered_runs(const std::string& project, const std::string& run_id, int most) {
+  if (std::error_code unreadable; !exists(history_file(), unreadable)) return {};
+  std::vector<RememberedRun> runs;
+  for (const auto& row :
+       Database().run("SELECT site, connection, kind, first_seen, fetch_to, record FROM runs "
+                      "WHERE ?1 IN ('', project) AND ?2 IN ('', run_id) ORDER BY rowid DESC LIMIT ?3",
+                      {project, run_id, std::to_string(most)})) {
+    runs.push_back({decode_connection(row[0], row[1]), row[2], parse_integer(row[3]).value_or(0), row[4],
+                    run_from_json(Json::parse(row[5], nullptr, false))});
+  }
+  return runs;
+}
+
+}  // namespace bridge

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "bridge/config/config.hpp"
+#include "bridge/job/record.hpp"
+#include "bridge/job/run_request.hpp"
+
+namespace bridge {
+
+inline constexpr int history_format_version = 1;
+
+/// What this machine last knew of a run.
+struct RememberedRun {
+  /// Without keys or any other text from variables.
+  Site site;
+  std::string kind;
+  UnixTime first_seen = 0;
+  /// Empty unless the request named a folder.
+  fs::path fetch_to;
+  RunRecord record;
+};
+
+/// Notes a run in the state database. A fault there is a warning: it never fails a run.
+void remember_run(const Site& site, const RunRequest& request, const RunRecord& record);
+
+/// Newest first. An empty `project` or `run_id` selects all.
+std::vector<RememberedRun> remembered_runs(const std::string& project, const std::string& run_id, int most);
+
+}  // namespace bridge

@@ -1,0 +1,1 @@
+bridge_layer(job USES config staging)

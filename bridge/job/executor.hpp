@@ -1,0 +1,44 @@
+#pragma once
+
+#include "bridge/job/job_spec.hpp"
+#include "bridge/job/record.hpp"
+
+namespace bridge {
+
+/// What a front door hears of its jobs. It may call the engine from any of these.
+class Observer {
+public:
+  virtual ~Observer() = default;
+  /// The next bytes of a job's log; `task` is set in a user's array.
+  virtual void on_log(const std::string& /*job*/, std::optional<int> /*task*/, std::string_view /*bytes*/) {}
+  virtual void on_started(const JobRecord& /*job*/) {}
+  /// See `JobSpec::mailbox`.
+  virtual void on_request(const std::string& /*job*/, const std::string& /*line*/) {}
+  /// Once for each job, after its log has ended and its results have been fetched.
+  virtual void on_finished(const JobRecord& /*job*/) {}
+  /// Several times a second during `Coordinator::run`, for a plan that also waits for other things than its
+  /// jobs.
+  virtual void on_pause() {}
+  /// Keeps `Coordinator::run` going although no job is left.
+  virtual bool expects_jobs() const { return false; }
+  /// May correct the run's outcome before it is stored, where that is not just its first failed job's.
+  virtual void on_end(RunRecord& /*run*/) {}
+};
+
+/// A place where jobs run. Only `advance` calls the observer.
+class Executor {
+public:
+  virtual ~Executor() = default;
+  /// Jobs given in one call may be submitted together.
+  virtual void start(std::vector<JobSpec> jobs) = 0;
+  /// `reason_code` ends up in the job's record.
+  virtual void cancel(const std::string& job, const std::string& reason_code) = 0;
+  /// Does what is due, waiting up to `wait` for news.
+  virtual void advance(Milliseconds wait, Observer& observer) = 0;
+  /// Puts a file into the job's mailbox, whole, under `name`.
+  virtual void put(const std::string& job, const std::string& name, const fs::path& source) = 0;
+  /// Copies a file from the job's mailbox.
+  virtual void get(const std::string& job, const std::string& name, const fs::path& target) = 0;
+};
+
+}  // namespace bridge

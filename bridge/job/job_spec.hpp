@@ -1,0 +1,95 @@
+#pragma once
+
+#include "bridge/config/config.hpp"
+#include "bridge/staging/stage.hpp"
+#include "support/time.hpp"
+
+namespace bridge {
+
+struct FetchGlob {
+  /// Relative to the folder that the job starts in. A folder stands for all that is in it.
+  std::string glob;
+  bool required = true;
+};
+
+inline constexpr std::uint64_t most_script_bytes = 1 << 20;
+
+/// What sbatch's `--chdir`, `--input`, `--output`, `--error` and `--open-mode` have asked for.
+struct JobStreams {
+  std::string folder;
+  std::string input;
+  std::string output;
+  std::string error;
+  bool append = false;
+};
+
+/// One job of a plan: what to run, with what, and what to bring back.
+struct JobSpec {
+  /// Unique within its run. A resumed run adopts the job of this name instead of submitting it again.
+  std::string name;
+  /// Runs on the bridge's own machine.
+  bool local = false;
+  /// Laid over the site's.
+  slurm::Options options;
+
+  /// A script's text. It runs by its shebang (else bash) with `command` as its arguments. Without it,
+  /// `command` is the program and its arguments.
+  std::optional<std::string> script;
+  /// The bridge wrote it without the secrets' values, so one that stands in it is there by chance.
+  bool script_is_generated = false;
+  Strings command;
+  Variables environment;
+  Variables secrets;
+  Strings modules;
+  /// Shell code, run after the site's, in the job's login shell.
+  Strings setup;
+  std::string prepare;
+  std::string health_check;
+  /// A container image as the cluster can find it.
+  std::string image;
+
+  /// Unpacked in order. Jobs that share a stage object share its upload.
+  std::vector<std::shared_ptr<const Stage>> stages;
+  /// The subfolder of the working folder that the job starts in.
+  std::string start_folder = ".";
+  /// Jobs that name one workspace share a working folder, which stays until the run ends. They must not run
+  /// at the same time, and are retried only if their command has not begun.
+  std::string workspace;
+  Strings caches;
+
+  std::vector<FetchGlob> fetch;
+  /// Globs that the files of `--output` and `--error` fit. The job says which files those are.
+  Strings log_copies;
+  fs::path fetch_to = ".";
+  /// Variables that each name an empty file on the cluster; what the job writes there (up to 1 MiB) comes
+  /// back in `JobRecord::returned`.
+  Strings returns;
+  /// Gives the job a folder, `$SB_MAILBOX`. Each line that it appends to `requests` there reaches
+  /// `Observer::on_request`; `Executor::put` and `Executor::get` move other files.
+  bool mailbox = false;
+
+  int retries = 2;
+  bool learnt_excludes = true;
+  std::optional<Seconds> queue_timeout;
+  /// Cancels the project's earlier live jobs and runs of this group.
+  std::string group;
+
+  /// Set by `resolve_job`.
+  bool is_resolved = false;
+  std::string site_setup;
+  JobStreams streams;
+};
+
+/// A job's name as it stands in file names on the cluster.
+std::string job_key(const std::string& name);
+/// The folder of a workspace, within the run's.
+std::string workspace_folder(const std::string& workspace);
+
+/// Checks a job, lays it over the site's defaults, and turns the sbatch options that the bridge honours
+/// itself into their effect. The engine does this to each job; call it to refuse bad input early.
+JobSpec resolve_job(JobSpec spec, const Site& site);
+
+/// Gives a stored job, which knows only their names, the values of its secrets. False if one is not offered.
+bool fill_secrets(JobSpec& spec, const Variables& offered);
+
+}  // namespace bridge

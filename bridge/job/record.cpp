@@ -1,0 +1,104 @@
+#include "bridge/job/record.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace bridge {
+namespace {
+
+constexpr std::array state_names{"pending",       "running",   "succeeded", "failed",        "timed_out",
+                                 "out_of_memory", "cancelled", "rejected",  "cluster_fault", "lost"};
+
+/// The part that speaks for the whole: a running one, a pending one, the first that failed, or the first.
+template <typename Part>
+const Part& leading_part(const std::vector<Part>& parts) {
+  return *std::ranges::min_element(parts, {}, [](const Part& part) {
+    return part.state == State::running ? 0 : part.state == State::pending ? 1 : part.exit_code != 0 ? 2 : 3;
+  });
+}
+
+template <typename Part>
+void span_parts(TaskRecord& whole, const std::vector<Part>& parts) {
+  const auto earliest = [](UnixTime one, UnixTime other) {
+    return one == 0 || other == 0 ? one + other : std::min(one, other);
+  };
+  for (const auto& part : parts) {
+    whole.submitted_at = earliest(whole.submitted_at, part.submitted_at);
+    whole.started_at = earliest(whole.started_at, part.started_at);
+    if (has_ended(whole.state)) whole.ended_at = std::max(whole.ended_at, part.ended_at);
+    whole.attempts = std::max(whole.attempts, part.attempts);
+    whole.peak_memory_bytes = std::max(whole.peak_memory_bytes, part.peak_memory_bytes);
+    for (const auto& id : part.successors.value_or(Strings())) {
+      if (!whole.successors) whole.successors.emplace();
+      if (!contains_item(*whole.successors, id)) whole.successors->push_back(id);
+    }
+    for (const auto& node : part.nodes) {
+      if (!contains_item(whole.nodes, node)) whole.nodes.push_back(node);
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view state_name(State state) {
+  return state_names.at(static_cast<std::size_t>(state));
+}
+
+State parse_state(std::string_view name) {
+  const auto found = std::ranges::find(state_names, name);
+  return found == state_names.end() ? State::lost : static_cast<State>(found - state_names.begin());
+}
+
+JobRecord summarize_tasks(std::vector<TaskRecord> tasks) {
+  JobRecord job;
+  if (tasks.empty()) return job;
+  static_cast<TaskRecord&>(job) = leading_part(tasks);
+  span_parts(job, tasks);
+  if (job.task) {
+    if (job.exit_code.value_or(0) != 0) job.reason = fmt::format("task {}: {}", *job.task, job.reason);
+    job.job_id = split_once(job.job_id, '_').first;
+    job.task.reset();
+  }
+  job.tasks = std::move(tasks);
+  return job;
+}
+
+RunRecord summarize_jobs(std::vector<JobRecord> jobs) {
+  RunRecord run;
+  if (jobs.empty()) return run;
+  static_cast<JobRecord&>(run) = leading_part(jobs);
+  span_parts(run, jobs);
+  run.fetched.clear();
+  for (const auto& job : jobs) append(run.fetched, job.fetched);
+  run.jobs = std::move(jobs);
+  return run;
+}
+
+std::string memory_summary(const TaskRecord& job) {
+  const std::string asked = job.requested_memory_bytes ? format_bytes(*job.requested_memory_bytes) : "";
+  if (job.peak_memory_bytes)
+    return format_bytes(*job.peak_memory_bytes) + (asked.empty() ? "" : " of " + asked);
+  return asked.empty() ? "" : asked + " asked for";
+}
+
+std::string outcome_line(const JobRecord& job) {
+  std::string line = replace_all(state_name(job.state), "_", " ");
+  if (job.nodes.size() > 4) line += fmt::format(" on {} nodes", job.nodes.size());
+  if (job.nodes.size() <= 4 && !job.nodes.empty()) line += " on " + join(job.nodes, ",");
+  if (job.state != State::succeeded && !job.reason.empty()) line += " (" + job.reason + ")";
+  Strings facts;
+  if (job.submitted_at != 0 && job.started_at != 0)
+    facts.push_back("queued " + format_span(job.submitted_at, job.started_at));
+  if (job.started_at != 0 && job.ended_at != 0)
+    facts.push_back("ran " + format_span(job.started_at, job.ended_at));
+  if (job.peak_memory_bytes) facts.push_back("peak memory " + memory_summary(job));
+  if (!job.peak_memory_bytes && job.state == State::out_of_memory && job.requested_memory_bytes)
+    facts.push_back(memory_summary(job));
+  if (job.attempts > 1) facts.push_back(fmt::format("{} attempts", job.attempts));
+  if (job.decided_by == "events") facts.emplace_back("unconfirmed by Slurm");
+  return facts.empty() ? line : line + ": " + join(facts, ", ");
+}
+
+}  // namespace bridge

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "bridge/job/provenance.hpp"
+#include "support/time.hpp"
+
+namespace bridge {
+
+/// What holds for all jobs of a run.
+struct RunRequest {
+  /// Empty: a new id, or the one that `key` gives.
+  std::string run_id;
+  /// The front door: "submit", "bench" or "ci".
+  std::string kind = "submit";
+  std::string project;
+  Provenance provenance;
+  /// A second run with this key joins the first; with another `fingerprint`, it is refused.
+  std::string key;
+  std::string fingerprint;
+  std::string group;
+  std::optional<Seconds> lease;
+  /// How many jobs may be in the queue at once; 0 for no limit.
+  int max_parallel = 0;
+  /// Whether SIGINT and SIGTERM cancel the jobs even where this start joined an earlier one.
+  bool owns_joined_run = false;
+  /// Noted in the history, so that a later `fetch` on this machine has the same target.
+  fs::path fetch_to;
+  /// Set by the engine where the id is not a new one.
+  bool may_exist = false;
+};
+
+/// The default of `--lease`: ten minutes under CI, else none.
+std::optional<Seconds> default_lease();
+/// The id that the run will have.
+std::string choose_run_id(const RunRequest& request);
+/// The name of the project's folder on the cluster.
+std::string project_key(const std::string& project);
+
+}  // namespace bridge

@@ -1,0 +1,1 @@
+bridge_layer(remote USES engine)

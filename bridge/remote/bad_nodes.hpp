@@ -1,0 +1,29 @@
+#pragma once
+
+#include "bridge/remote/run_link.hpp"
+#include "bridge/remote/run_state.hpp"
+
+namespace bridge {
+
+struct BadNode {
+  std::string name;
+  std::string reason;
+  /// "site", or "project" for what a health check has taught.
+  std::string scope;
+  UnixTime learnt_at = 0;
+  /// Within the site's root.
+  std::string path;
+};
+
+/// Where the nodes that a project's jobs keep away from are noted, within the site's root.
+Strings bad_node_folders(const std::string& project);
+
+/// Notes what a slot's verdict, and those before it, show of nodes.
+void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot);
+
+std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project);
+/// The site's, and those of every project.
+std::vector<BadNode> list_all_bad_nodes(Cluster& cluster);
+void forget_bad_nodes(Cluster& cluster, const std::vector<BadNode>& nodes);
+
+}  // namespace bridge

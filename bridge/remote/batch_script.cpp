@@ -1,0 +1,129 @@
+#include "bridge/remote/batch_script.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "schedulers/slurm/values.hpp"
+#include "support/hash.hpp"
+#include "support/json.hpp"
+#include "support/secrets.hpp"
+#include "support/shell.hpp"
+#include "templates/templates.hpp"
+
+namespace bridge {
+namespace {
+
+/// Shell assignments, without those that would be empty.
+class Assignments {
+public:
+  void text(std::string_view name, std::string_view value) {
+    if (!value.empty()) code += fmt::format("    SB_{}={}\n", name, shell_quote(value));
+  }
+  void flag(std::string_view name, bool value) { text(name, value ? "yes" : ""); }
+  void list(std::string_view name, const Strings& values) {
+    if (!values.empty()) code += fmt::format("    SB_{}=({})\n", name, shell_join(values));
+  }
+
+  std::string code;
+};
+
+std::string wrapper_part(const std::string& name) {
+  const std::string_view text = template_text("job/" + name + ".sh");
+  // The first line is for shellcheck.
+  return std::string(text.substr(text.find('\n') + 1));
+}
+
+}  // namespace
+
+std::string describe_job(const JobSpec& job, const Strings& packs) {
+  Strings environment;
+  for (const auto& [name, value] : job.environment) environment.push_back(name + "=" + value);
+  Strings results;
+  for (const auto& fetch : job.fetch) results.push_back(fetch.glob);
+  Strings cache_keys;
+  for (const auto& cache : job.caches) {
+    cache_keys.push_back(job_key((fs::path(job.start_folder) / cache / "").lexically_normal()));
+  }
+  Assignments set;
+  set.text("key", job_key(job.name));
+  set.list("command", job.command);
+  if (job.script) set.text("script", job.script->empty() ? "\n" : *job.script);
+  set.list("environment", environment);
+  set.text("site_setup", job.site_setup);
+  set.list("modules", job.modules);
+  set.list("setup", job.setup);
+  set.text("prepare", job.prepare);
+  set.text("health_check", job.health_check);
+  set.text("image", job.image);
+  set.list("packs", packs);
+  set.text("subfolder", job.start_folder == "." ? "" : job.start_folder);
+  set.text("workspace", job.workspace.empty() ? "" : job_key(job.workspace));
+  set.list("caches", job.caches);
+  set.list("cache_keys", cache_keys);
+  set.list("results", results);
+  set.list("returns", job.returns);
+  set.text("chdir", job.streams.folder);
+  set.text("input", job.streams.input);
+  set.text("output", job.streams.output);
+  set.text("error", job.streams.error);
+  set.flag("append", job.streams.append);
+  set.text("queue_timeout", job.queue_timeout ? std::to_string(job.queue_timeout->count()) : "");
+  set.flag("has_mailbox", job.mailbox);
+  set.flag("has_secrets", !job.secrets.empty());
+  set.flag("is_array", job.options.get("array").has_value());
+  set.flag("may_requeue", job.options.get("requeue").has_value());
+  return set.code;
+}
+
+std::string describe_secrets(const Variables& secrets) {
+  std::string exports;
+  Strings names;
+  Strings values;
+  for (const auto& [name, value] : secrets) {
+    exports += "export " + name + "=" + shell_quote(value) + "\n";
+    names.push_back(name);
+    values.push_back(value);
+  }
+  exports += "SB_secret_names=(" + shell_join(names) + ")\n";
+  Strings masks = texts_to_mask(values);
+  std::erase(masks, "");
+  return "SB_secret_code=" + shell_quote(exports) + "\nSB_masks=(" + shell_join(masks) + ")\n";
+}
+
+std::string render_batch_script(const slurm::Options& options, const std::vector<ScriptJob>& jobs,
+                                const RunRequest& run) {
+  Json values;
+  values["directives"] = options.directives();
+  values["lease"] = run.lease.value_or(Seconds(0)).count();
+  values["project"] = project_key(run.project);
+  // A suite's cells and a pipeline's steps are no batch scripts, and expect a clean checkout.
+  values["links_log"] = run.kind == "submit" ? "yes" : "";
+  for (const auto& job : jobs) {
+    Json& item = values["jobs"].emplace_back();
+    item["pattern"] = job.index ? std::to_string(*job.index) : "*";
+    item["attempt"] = job.attempt;
+    item["description"] = job.description;
+    if (!job.array) continue;
+    const auto array = slurm::ArraySpec::parse(*job.array);
+    item["array"]["count"] = array.tasks.size();
+    item["array"]["first"] = array.tasks.front();
+    item["array"]["last"] = array.tasks.back();
+    item["array"]["step"] = array.step;
+  }
+  const auto any_job_sets = [&](std::string_view variable) {
+    return std::ranges::any_of(jobs,
+                               [&](const ScriptJob& job) { return contains(job.description, variable); });
+  };
+  std::string library;
+  for (const char* part :
+       {"common", "results", "folder", "signals", "watch", "log", "login", "payload", "supervise"})
+    library += wrapper_part(part);
+  if (any_job_sets("SB_has_secrets=")) library += wrapper_part("mask");
+  if (any_job_sets("SB_image=")) library += wrapper_part("container");
+  values["shell_state"] = wrapper_part("shell_state");
+  values["library"] = library;
+  return render_template("job/batch.mustache", values, Escape::shell);
+}
+
+}  // namespace bridge

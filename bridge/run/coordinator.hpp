@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+
+#include "bridge/job/executor.hpp"
+#include "bridge/job/run_request.hpp"
+#include "bridge/remote/slurm_executor.hpp"
+
+namespace bridge {
+
+/// Runs a plan of many jobs over one login. A job that needs another is added when that one has finished.
+/// Jobs that are due together and have equal options, their Slurm job name too, go as one array.
+class Coordinator {
+public:
+  /// Logs in only when the first cluster job is due. `local` runs the jobs that are marked local.
+  Coordinator(Cluster& cluster, RunRequest request, Executor* local = nullptr);
+  ~Coordinator();
+
+  const std::string& run_id() const { return request_.run_id; }
+  void add(JobSpec job);
+
+  /// Returns when every job has finished. SIGINT and SIGTERM cancel them all; the jobs are then reported as
+  /// cancelled, and later ones are not started. A bridge that has joined the run throws `Interrupted`
+  /// instead. Throws if the cluster stays out of reach.
+  RunRecord run(Observer& observer);
+  /// Returns when every job is in Slurm's queue, or has been refused.
+  RunRecord detach(Observer& observer);
+  /// Takes up the jobs that the cluster has for this run.
+  void attach(const Attachment& attachment);
+  /// One look at an attached run.
+  RunRecord glance(Observer& observer);
+
+  void cancel(const std::string& job, const std::string& reason_code = "cancelled");
+  /// Cancels what is left of an attached run, and gives Slurm a moment to end it.
+  RunRecord cancel_attached();
+  /// Why the whole run has been cancelled on the cluster; empty if it has not.
+  std::string cancel_code() const;
+  /// Where `job` runs, for its mailbox.
+  Executor& executor_of(const std::string& job);
+  /// How the run stands now.
+  RunRecord record() const;
+
+private:
+  struct Relay;
+
+  void drive(Observer& observer, const std::function<bool()>& done);
+  void step(Observer& observer);
+  void start_due_jobs(Observer& observer);
+  void stop_for_signal();
+  void abandon_jobs(Observer& observer);
+  [[noreturn]] void give_up(const Error& error);
+  bool owns_run() const;
+  bool has_finished() const;
+  RunRecord remembered_record();
+  RunRecord conclude(Observer& observer);
+
+  Cluster& cluster_;
+  RunRequest request_;
+  std::unique_ptr<SlurmExecutor> slurm_;
+  Executor* local_;
+  std::deque<JobSpec> waiting_;
+  Strings order_;
+  std::map<std::string, Executor*> live_;
+  std::size_t live_locally_ = 0;
+  std::map<std::string, JobRecord> finished_;
+  std::map<std::string, std::string> cancelled_early_;
+  /// Why everything is being cancelled; empty until then.
+  std::string stop_code_;
+  bool is_attached_ = false;
+  bool is_abandoned_ = false;
+  bool is_remembered_ = false;
+};
+
+}  // namespace bridge

@@ -1,0 +1,1 @@
+bridge_layer(staging USES git transfer)

@@ -1,0 +1,230 @@
+#include "bridge/staging/stage.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "bridge/git/git.hpp"
+#include "bridge/staging/lfs.hpp"
+#include "support/error.hpp"
+#include "support/glob.hpp"
+#include "support/hash.hpp"
+
+namespace bridge {
+namespace {
+
+constexpr std::size_t most_staged_files = 1'000'000;
+constexpr std::uint64_t most_staged_bytes = std::uint64_t{100} << 30;
+
+class StageLister {
+public:
+  explicit StageLister(Strings exclude) : exclude_(std::move(exclude)) {}
+
+  /// Skips what is gone, and sockets and devices.
+  std::optional<StageEntry::Kind> add(const fs::path& source, const std::string& path, bool tracked) {
+    struct stat status{};
+    if (any_glob_covers(exclude_, path)) return std::nullopt;
+    if (::lstat(source.c_str(), &status) != 0) {
+      if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+      throw system_error("cannot stage " + source.string());
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode) && !S_ISDIR(status.st_mode)) return std::nullopt;
+    if (S_ISDIR(status.st_mode)) return StageEntry::Kind::folder;
+    const bool is_file = S_ISREG(status.st_mode);
+    push({path, source, is_file ? StageEntry::Kind::file : StageEntry::Kind::link, status.st_mode & 0777,
+          is_file ? static_cast<std::uint64_t>(status.st_size) : 0, tracked});
+    return entries_.back().kind;
+  }
+
+  void add_tree(const fs::path& source, const std::string& path, const Strings& only = {}) {
+    const bool wanted = only.empty() || any_glob_covers(only, path);
+    if (!is_directory(symlink_status(source))) {
+      if (wanted) add(source, path, true);
+      return;
+    }
+    if (path != "." && any_glob_covers(exclude_, path)) return;
+    if (wanted && path != "." && fs::is_empty(source)) push({path, source, StageEntry::Kind::folder, 0755});
+    for (const auto& item : fs::directory_iterator(source)) {
+      const std::string name = item.path().filename();
+      if (name != ".git" || only.empty()) add_tree(item.path(), path == "." ? name : path + "/" + name, only);
+    }
+  }
+
+  void add_repository(const fs::path& folder, const std::string& prefix) {
+    const std::string listing =
+        git(folder, {"ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"});
+    for (auto line : split_records(listing, '\0')) {
+      if (line.ends_with('/')) line.pop_back();
+      const std::string name = line.substr(2);
+      // Git lists a submodule, or a repository inside this one, as a folder.
+      if (add(folder / name, prefix + name, line[0] != '?') != StageEntry::Kind::folder) continue;
+      if (exists(folder / name / ".git")) {
+        add_repository(folder / name, prefix + name + "/");
+      } else if (fs::is_empty(folder / name)) {
+        push({prefix + name, folder / name, StageEntry::Kind::folder, 0755});
+      }
+    }
+  }
+
+  /// Looks only below the part of the glob that has no wildcard. Links in that part are followed.
+  void add_matches(const fs::path& folder, const std::string& given, const std::vector<fs::path>& left_out) {
+    if (!stays_inside(given))
+      throw Error("--include " + given + " leaves the staged folder", "give a path inside it");
+    const std::string glob = fs::path(given).lexically_normal();
+    const std::string literal = glob.substr(0, glob.find_first_of("*?["));
+    const std::string folders = literal.substr(0, literal.rfind('/') + 1);
+    fs::path walked;
+    Strings links;
+    for (const auto& part : split_records(folders, '/')) {
+      walked /= part;
+      if (!is_symlink(folder / walked)) continue;
+      const fs::path target = (walked.parent_path() / read_symlink(folder / walked) / "").lexically_normal();
+      const auto real = path_within(folder, folder / walked);
+      if (!links.empty() || !real || !is_directory(folder / walked) || (fs::path(*real) / "") != target) {
+        links.push_back(walked);
+        continue;
+      }
+      // This link works in the job's folder too, so the files go where it leads.
+      add(folder / walked, walked, true);
+      return add_matches(folder, *real + glob.substr(walked.native().size()), left_out);
+    }
+    const std::string base = literal == glob && !glob.ends_with('/') ? glob : walked.string();
+    const auto before = std::ssize(entries_);
+    const fs::path source =
+        fs::weakly_canonical(folder / walked) / base.substr(std::min(base.size(), folders.size()));
+    if (exists(symlink_status(source))) add_tree(source, base.empty() ? "." : base, {glob});
+    const auto is_left_out = [&](const StageEntry& entry) {
+      return std::ranges::any_of(
+          left_out, [&](const fs::path& path) { return path_within(path, entry.source).has_value(); });
+    };
+    if (!links.empty())
+      entries_.erase(std::remove_if(entries_.begin() + before, entries_.end(), is_left_out), entries_.end());
+    if (std::ssize(entries_) == before) {
+      throw Error("--include " + given + " matches nothing in " + folder.string(),
+                  "correct the pattern, or drop it; a wildcard does not pass through a symbolic link");
+    }
+    append(followed_links_, links);
+  }
+
+  std::vector<StageEntry> sorted() && {
+    std::erase_if(entries_, [&](const StageEntry& entry) {
+      return entry.kind == StageEntry::Kind::link && contains_item(followed_links_, entry.path);
+    });
+    std::ranges::stable_sort(entries_, {}, &StageEntry::path);
+    entries_.erase(std::ranges::unique(entries_, {}, &StageEntry::path).begin(), entries_.end());
+    return std::move(entries_);
+  }
+
+private:
+  void push(StageEntry entry) {
+    bytes_ += entry.size;
+    if (entries_.size() >= most_staged_files || bytes_ > most_staged_bytes) {
+      throw Error(
+          fmt::format("the stage is over the limit of {} files or {}, at {}", most_staged_files,
+                      format_bytes(most_staged_bytes), entry.source.string()),
+          "list what the job does not need in .gitignore, and keep data sets on the cluster with --cache");
+    }
+    entries_.push_back(std::move(entry));
+  }
+
+  Strings exclude_;
+  /// Links that lead out of the stage, with files to send below them. The job gets a folder in place of each.
+  Strings followed_links_;
+  std::vector<StageEntry> entries_;
+  std::uint64_t bytes_ = 0;
+};
+
+Strings excluded_globs(const fs::path& folder, const Stage::Selection& selection) {
+  Strings globs = selection.exclude;
+  for (const auto& path : selection.left_out) {
+    const auto inside = path_within(folder, path);
+    if (inside && *inside != ".") globs.push_back(glob_for_path(*inside));
+  }
+  return globs;
+}
+
+}  // namespace
+
+std::optional<std::string> path_within(const fs::path& top, const fs::path& path) {
+  // What cannot be resolved, such as a key in another account's home, lies in no stage.
+  std::error_code unreadable;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path), unreadable);
+  const std::string relative = real.lexically_relative(fs::weakly_canonical(fs::absolute(top)));
+  return !unreadable && stays_inside(relative) ? std::optional(relative) : std::nullopt;
+}
+
+std::string read_stage_entry(const StageEntry& entry, const Sink& sink) {
+  QuickHash hash;
+  hash.update(fmt::format("{} {} {}{}", static_cast<int>(entry.kind), entry.mode, entry.path, '\0'));
+  std::uint64_t size = 0;
+  const auto changed = [&] {
+    return Error(entry.source.string() + " changed while it was being staged",
+                 "if it is being written, such as this command's own output, list it in .gitignore");
+  };
+  if (entry.kind == StageEntry::Kind::link) hash.update(read_symlink(entry.source).string());
+  if (entry.kind == StageEntry::Kind::file && entry.size > 0) {
+    // A file that grows, like a log, is staged as it was when listed.
+    stream_file(entry.source, [&](std::string_view piece) {
+      piece = piece.substr(0, entry.size - size);
+      size += piece.size();
+      hash.update(piece);
+      if (sink) sink(piece);
+    });
+    if (size != entry.size) throw changed();
+  }
+  return hash.finish().substr(0, Stage::digest_size);
+}
+
+std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const Selection& selection) {
+  if (!is_directory(folder))
+    throw Error("cannot stage " + folder.string() + ": it is not a folder", "check --stage");
+  StageLister lister(excluded_globs(folder, selection));
+  const auto top = selection.is_only_included ? std::nullopt : git_top_level(folder);
+  const bool is_top = top && equivalent(*top, folder);
+  // A folder that git ignores as a whole was named for its content.
+  if (is_top || (top && !try_git(folder, {"check-ignore", "--quiet", "."}))) {
+    lister.add_repository(folder, "");
+  } else if (!selection.is_only_included) {
+    lister.add_tree(fs::canonical(folder), ".");
+  }
+  for (const auto& glob : selection.include) lister.add_matches(folder, glob, selection.left_out);
+  std::vector<StageEntry> entries = std::move(lister).sorted();
+  fill_lfs_pointers(entries, folder, selection.lfs);
+  return std::make_shared<Stage>(
+      std::move(entries), "tree " + (top ? relative(folder, *top).string() : folder.filename().string()));
+}
+
+std::shared_ptr<const Stage> Stage::of_path(const fs::path& source, const std::string& path,
+                                            const std::string& series) {
+  StageLister lister({});
+  lister.add_tree(fs::canonical(source), path);
+  return std::make_shared<Stage>(std::move(lister).sorted(), series);
+}
+
+Stage::Stage(std::vector<StageEntry> entries, std::string series)
+    : entries_(std::move(entries)), series_(std::move(series)) {
+  for (const auto& entry : entries_) total_size_ += entry.size;
+}
+
+Stage::~Stage() {
+  abandoned_ = true;
+}
+
+void Stage::start_digests() const {
+  if (digests_.valid()) return;
+  digests_ = std::async([this] {
+    Strings digests;
+    for (auto entry = entries_.begin(); entry != entries_.end() && !abandoned_; ++entry) {
+      digests.push_back(read_stage_entry(*entry, {}));
+    }
+    return digests;
+  });
+}
+
+const Strings& Stage::digests() const {
+  start_digests();
+  return digests_.get();
+}
+
+}  // namespace bridge
