@@ -12,8 +12,6 @@ import time
 import pytest
 from harness import REPOSITORY
 
-pytestmark = pytest.mark.site
-
 
 def documented_differences():
     """{subject: the names in backticks in its row}"""
@@ -201,7 +199,17 @@ def under_submit(runner, site, case):
     )
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+# These depend on NFS, on cgroups or on a daemon that is root.
+ON_EMULATED_SITE = ["array with a step", "USR2 to all", "a process left behind", "steps", "its own log", "requeue"]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, id=name, marks=[pytest.mark.site] * (name in ON_EMULATED_SITE))
+        for name, case in CASES.items()
+    ],
+)
 def test_a_script_does_the_same(runner, site, case):
     prepare(runner, site, case)
     expected, got = under_sbatch(runner, site, case), under_submit(runner, site, case)
@@ -229,6 +237,7 @@ def test_the_environment_is_the_same(runner, site, options):
     assert got["FROM_PROFILE"] == "yes"
 
 
+@pytest.mark.site
 def test_a_chain_of_jobs_goes_on(runner, site):
     runner.write("next.sh", "#!/bin/bash\nsleep 3; cat checkpoint README >~/chained\n")
     runner.write("job.sh", "#!/bin/bash\necho saved >checkpoint; sbatch --parsable -d afterok:$SLURM_JOB_ID next.sh\n")
@@ -239,6 +248,7 @@ def test_a_chain_of_jobs_goes_on(runner, site):
     assert site.until(lambda: site.read("chained"), 70) == "saved\na project\n"
 
 
+@pytest.mark.site
 def test_reopening_the_standard_streams_loses_no_line(runner, site):
     job = runner.run(
         "submit", "--wrap", "seq 50; sleep 2; echo warning >/dev/stderr; echo more >/dev/stdout; echo last"
@@ -254,6 +264,7 @@ def test_a_progress_bar_is_shown_as_it_is_drawn(runner, site, flags):
     assert job.stdout == ("\r10%\r20%" if "--secret=TOKEN" in flags else "[1] \r[1] 10%\r[1] 20%")
 
 
+@pytest.mark.site
 def test_a_retry_sees_the_whole_array(runner, site):
     check = '[ "$SLURM_ARRAY_TASK_ID" != 3 ] || ! mkdir ~/failed'
     job = runner.run("submit", "--array=0-8:3", "--health-check", check, "--wrap", "env | grep ^SLURM_ARRAY_ | sort")

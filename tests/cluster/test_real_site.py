@@ -10,16 +10,19 @@ import pytest
 from harness import BINARY
 from harness.jobs import GATED, QUICK, detach
 
-pytestmark = pytest.mark.site
-
 COUNTED = "echo $SLURMD_NODENAME >>~/starts; "
+
+
+def first_on_emulated_site(name, first, *others):
+    """Parameters, of which the slow emulated machine runs only the first."""
+    return pytest.mark.parametrize(name, [pytest.param(first, marks=pytest.mark.site), *others])
 
 
 def starts(site):
     return site.read("starts").split()
 
 
-@pytest.mark.parametrize("guard", ["SLURM_NODELIST", "SLURM_JOB_ID"])
+@first_on_emulated_site("guard", "SLURM_NODELIST", "SLURM_JOB_ID")
 def test_lmod_works_although_its_profile_holds_back_in_a_job(runner, site, guard):
     site.install_lmod(guard)
     runner.write("job.sh", "#!/bin/bash\nmodule load cuda/12 && echo $CUDA_HOME $SLURM_NODELIST\n")
@@ -43,7 +46,7 @@ def test_the_rules_of_bash_4_2_are_enough(runner, site):
     assert job.json()["fetched"] == ["a[*.1", "a[*.3", "r1", "r3"] and runner.read("a[*.3") == "*** and *** 42\n"
 
 
-@pytest.mark.parametrize("flags", [[], ["--requeue"]])
+@first_on_emulated_site("flags", [], ["--requeue"])
 def test_a_job_whose_prolog_fails_runs_elsewhere(runner, site, flags):
     site.admin(f"touch {site.switches}/fail-n1")
     job = runner.spawn("submit", "--json", *flags, *QUICK)
@@ -54,6 +57,7 @@ def test_a_job_whose_prolog_fails_runs_elsewhere(runner, site, flags):
     assert job.wait().json()["nodes"] == starts(site) == ["n2"]
 
 
+@pytest.mark.site
 def test_a_failed_prolog_is_the_clusters_fault_also_for_status(runner, site):
     site.admin(f"touch {site.switches}/fail-n1")
     run = detach(runner, "--retries=0", "-w", "n1", *QUICK)
@@ -74,7 +78,7 @@ IN_GRACE = {
 }
 
 
-@pytest.mark.parametrize("release", ["this", "24.05"])
+@first_on_emulated_site("release", "this", "24.05")
 @pytest.mark.parametrize("flags, program, code, runs", IN_GRACE.values(), ids=IN_GRACE)
 def test_a_preempted_job_runs_again_only_if_it_was_cut_short(runner, site, release, flags, program, code, runs):
     if release == "24.05":
@@ -88,6 +92,7 @@ def test_a_preempted_job_runs_again_only_if_it_was_cut_short(runner, site, relea
     assert job.wait(code).json()["attempts"] == len(starts(site)) == runs
 
 
+@pytest.mark.site
 def test_a_disk_that_is_full_for_a_moment_is_never_green(runner, site):
     fill = f"cat /dev/zero >{site.small_disk}/filler 2>/dev/null"
     job = runner.run(
@@ -98,6 +103,7 @@ def test_a_disk_that_is_full_for_a_moment_is_never_green(runner, site):
     assert job.json()["reason_code"] == "storage" and "No space left" in job.json()["reason"]
 
 
+@pytest.mark.site
 def test_results_arrive_from_a_disk_that_has_filled_since(runner, site):
     run = detach(runner, "--site=small", "--fetch=out", "--wrap", "echo kept >out")
     site.await_empty_queue()
@@ -108,7 +114,7 @@ def test_results_arrive_from_a_disk_that_has_filled_since(runner, site):
         (runner.repo / "out").unlink()
 
 
-@pytest.mark.parametrize("purge", ["rm -rf root", "find root/runs -type f -delete"])
+@first_on_emulated_site("purge", "rm -rf root", "find root/runs -type f -delete")
 def test_a_job_whose_folder_is_purged_ends_itself(runner, site, purge):
     detach(runner, "--gres=gpu:1", "--wrap", f"{COUNTED} sleep 600")
     site.until(lambda: starts(site))
@@ -116,7 +122,7 @@ def test_a_job_whose_folder_is_purged_ends_itself(runner, site, purge):
     site.await_empty_queue(90)
 
 
-@pytest.mark.parametrize("purge", ["rm -rf root", "rm root/runs/*/run.json", "rm root/runs/*/batches/1/batch.json"])
+@first_on_emulated_site("purge", "rm -rf root", "rm root/runs/*/run.json", "rm root/runs/*/batches/1/batch.json")
 def test_cancel_finds_a_purged_run_in_the_queue(runner, site, purge):
     run, other = (detach(runner, "--hold", *QUICK) for _ in range(2))
     site.ssh(purge)
@@ -124,12 +130,14 @@ def test_cancel_finds_a_purged_run_in_the_queue(runner, site, purge):
     assert [other in folder for folder in site.queue("%Z")] == [True]
 
 
+@pytest.mark.site
 def test_a_bridge_whose_folder_is_purged_cancels_its_job(runner, site):
     job = runner.spawn("submit", "--hold", *QUICK).wait_for("submitted")
     site.ssh("rm -rf root")
     assert "has been removed" in job.wait(125).stderr and site.queue() == []
 
 
+@pytest.mark.site
 def test_a_group_cancels_a_member_whose_folder_is_purged(runner, site):
     detach(runner, "--group=g", "--hold", *QUICK)
     site.ssh("rm -rf root/runs/*")
@@ -137,6 +145,7 @@ def test_a_group_cancels_a_member_whose_folder_is_purged(runner, site):
     assert site.queue() == []
 
 
+@pytest.mark.site
 def test_a_lease_whose_file_is_purged_still_runs_out(runner, site):
     job = runner.spawn("submit", f"--lease={3 * site.slowness}s", *GATED).wait_for("begun")
     job.kill()
@@ -152,6 +161,7 @@ def with_stalled_reader(runner, *arguments):
     return job
 
 
+@pytest.mark.site
 def test_the_lease_is_renewed_while_nothing_reads_the_log(runner, site):
     lease = 3 * site.slowness
     job = with_stalled_reader(runner, f"--lease={lease}s", "--wrap", f"seq 500000; sleep {lease + 7}; touch ~/ended")
@@ -162,6 +172,7 @@ def test_the_lease_is_renewed_while_nothing_reads_the_log(runner, site):
         job.kill()
 
 
+@pytest.mark.site
 def test_a_signal_cancels_while_nothing_reads_the_log(runner, site):
     job = with_stalled_reader(runner, "--wrap", f"seq 500000; {COUNTED} sleep 600")
     try:
@@ -177,7 +188,7 @@ def test_a_signal_cancels_while_nothing_reads_the_log(runner, site):
 DAMAGE = {"cut short": "truncate -s 1000", "overwritten": "sh -c 'dd if=/dev/zero of=$0 seek=9 count=1 conv=notrunc'"}
 
 
-@pytest.mark.parametrize("flags", [[], ["--array=1-2"]])
+@first_on_emulated_site("flags", [], ["--array=1-2"])
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 def test_a_damaged_pack_is_sent_again(runner, site, damage, flags):
     runner.write("data", os.urandom(200_000))
@@ -188,19 +199,21 @@ def test_a_damaged_pack_is_sent_again(runner, site, damage, flags):
     assert runner.run("submit", "--json", *QUICK).json()["attempts"] == 1
 
 
+@pytest.mark.site
 def test_a_cache_with_read_only_folders_leaves_no_copy(runner, site):
     for _ in range(3):
         runner.run("submit", "--cache=go", "--wrap", "mkdir -p go/$SLURM_JOB_ID/module; chmod -R a-w go/*")
     assert len(site.ssh("ls -A root/projects/*/caches").split()) == 1
 
 
+@pytest.mark.site
 def test_only_the_jobs_own_copy_of_the_log_is_fetched(runner, site):
     runner.write("notes.txt", "mine\n")
     record = runner.run("submit", "--json", "-J", "n", "-o", "%x.%j", "--wrap", "echo said; echo >notes.txt").json()
     assert record["fetched"] == [f"n.{record['job_id']}"] and runner.read("notes.txt") == "mine\n"
 
 
-@pytest.mark.parametrize("size", [1, 2_000_000])
+@first_on_emulated_site("size", 1, 2_000_000)
 @pytest.mark.parametrize("spoil", ["chmod 0 out/b", "rm out/b; mkdir -m 0 out/b", "true"])
 def test_one_result_that_cannot_be_had_does_not_hold_back_the_others(runner, site, spoil, size):
     if spoil == "true":
@@ -213,7 +226,7 @@ def test_one_result_that_cannot_be_had_does_not_hold_back_the_others(runner, sit
     assert (runner.repo / "out/c").stat().st_size == size
 
 
-@pytest.mark.parametrize("line_end", ["x", "\\r"])
+@first_on_emulated_site("line_end", "x", "\\r")
 def test_a_log_without_line_breaks_is_masked_in_little_memory(runner, site, line_end):
     size = (200 << 20) // site.slowness
     secrets = {f"S{number}": f"secret number {number}" for number in range(8)}
@@ -223,6 +236,7 @@ def test_a_log_without_line_breaks_is_masked_in_little_memory(runner, site, line
     assert (len(log), log[:4], log[-3:]) == (size + 6, b"***1", b"***")
 
 
+@pytest.mark.site
 def test_running_out_of_memory_is_told_from_a_failure(runner, site):
     job = runner.run(
         "submit", "--mem=50M", "--wrap", "head -c 300M /dev/zero | (tail; sleep 30) | sleep 30", expect=137

@@ -29,7 +29,15 @@ class Site:
     slowness = 1
 
     def ssh(self, command, expect=0, stdin=b"", user="ci"):
-        login = ["ssh", "-F", self.ssh_config, "-o", "BatchMode=yes", "-l", user, "login", command]
+        login = ["ssh", "-F", self.ssh_config, "-o", "BatchMode=yes", "-l", user]
+        # An emulated machine takes seconds for a login.
+        login += [
+            "-oControlMaster=auto",
+            "-oControlPersist=60",
+            f"-oControlPath={self.ssh_config}-%r",
+            "login",
+            command,
+        ]
         return Running(login, "/", base_environment(), stdin).wait(expect, 90 * self.slowness).stdout
 
     def admin(self, command, expect=0):
@@ -62,10 +70,10 @@ class Site:
         self.put(".bash_profile", (FILES / "lmod_profile.sh").read_text().replace("SLURM_NODELIST", guard))
 
     def reset(self):
-        self.ssh("scancel --me")
-        self.admin(f"rm -f {self.switches}/fail-*")
-        self.await_empty_queue(60)
-        self.admin("sinfo -h -t drain,down -o %N | xargs -r -I@ scontrol update state=resume node=@")
+        self.admin(
+            f"rm -f {self.switches}/fail-*; scancel --user=ci; until [[ ! $(squeue -h) ]]; do sleep 0.1; done; "
+            "sinfo -h -t drain,down -o %N | xargs -r -I@ scontrol update state=resume node=@"
+        )
         empty = f"find ~ {self.small_disk} -mindepth 1"
         self.ssh(f"chmod -R u+rwX ~ {self.small_disk}/; {empty} -delete", None)
 

@@ -3,7 +3,7 @@
 # The first process of the emulated machine. Its root is in memory, with the host's /usr, read-only, over 9p.
 set -e
 /busybox --install -s /busybox-bin
-PATH=/busybox-bin
+export PATH=/busybox-bin
 # A module for one kind of processor refuses any other.
 while read -r module; do insmod "/modules/$module" || true; done </modules/order
 mkdir /machine

@@ -41,7 +41,7 @@ TEST_CASE("sbatch's failures are told apart") {
 
 TEST_CASE("squeue's exit codes of old and new releases") {
   const auto code_of = [](const std::string& field) {
-    return parse_queue(with_separators("5|N/A|FAILED|" + field + "|1|2|3|n1|NonZeroExitCode|/f\n"))
+    return parse_queue(with_separators("5|N/A|FAILED|" + field + "|1|2|3|n1|NonZeroExitCode|N/A|gpu|/f\n"))
         .at(0)
         .exit_code;
   };
@@ -52,11 +52,11 @@ TEST_CASE("squeue's exit codes of old and new releases") {
 }
 
 TEST_CASE("squeue's rows, among a cluster's heading and a site's chatter") {
-  const auto reports = parse_queue(
-      with_separators("CLUSTER: gpu\nquota: 80%\n"
-                      "5|3|PENDING|0:0|10|N/A|N/A||ReqNodeNotAvail, UnavailableNodes:g[1-2]|/a b/c\n"
-                      "6|N/A|RUNNING|0|10|11|NONE|g[08-10]|None|/d\n"
-                      "7|N/A|EXPEDITING|0:0|10|11|12|(null)|None|/d\n"));
+  const auto reports = parse_queue(with_separators(
+      "CLUSTER: gpu\nquota: 80%\n"
+      "5|3|PENDING|0:0|10|N/A|N/A||ReqNodeNotAvail, UnavailableNodes:g[1-2]|N/A|gpu,cpu|/a b/c\n"
+      "6|N/A|RUNNING|0|10|11|NONE|g[08-10]|None|N/A|gpu|/d\n"
+      "7|N/A|EXPEDITING|0:0|10|11|12|(null)|None|N/A|gpu|/d\n"));
   REQUIRE(reports.size() == 3);
   CHECK((reports[0].task == 3 && reports[0].started_at == 0 && reports[0].folder == "/a b/c"));
   CHECK(reports[0].reason == "ReqNodeNotAvail, UnavailableNodes:g[1-2]");
