@@ -12,8 +12,9 @@ Seconds reconnect_limit() {
 }
 
 RunLink::RunLink(Cluster& cluster, std::string run_id) : cluster_(cluster), run_id_(std::move(run_id)) {
-  for (const char* name : {"job/common.sh", "job/results.sh", "remote/runs.sh", "remote/jobs.sh",
-                           "remote/submit.sh", "remote/watch.sh", "remote/files.sh", "remote/gc.sh"}) {
+  for (const char* name :
+       {"job/common.sh", "job/results.sh", "remote/runs.sh", "remote/jobs.sh", "remote/groups.sh",
+        "remote/submit.sh", "remote/watch.sh", "remote/files.sh", "remote/gc.sh"}) {
     cluster_.load(name);
   }
 }
