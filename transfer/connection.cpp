@@ -6,8 +6,8 @@
 #include "support/log.hpp"
 #include "support/process.hpp"
 #include "support/signals.hpp"
-#include "transfer/libssh_connection.hpp"
-#include "transfer/openssh_connection.hpp"
+#include "transfer/ssh/libssh_connection.hpp"
+#include "transfer/ssh/openssh_connection.hpp"
 
 namespace bridge {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/remote/cluster.hpp"
-#include "transfer/file_server.hpp"
+#include "transfer/file_servers/file_server.hpp"
 
 namespace bridge::admin {
 

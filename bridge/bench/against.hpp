@@ -3,7 +3,7 @@
 #include "bridge/bench/cell_job.hpp"
 #include "bridge/bench/checkout.hpp"
 #include "bridge/bench/history.hpp"
-#include "bridge/results/comparison.hpp"
+#include "bridge/results/compare/comparison.hpp"
 
 namespace bridge::bench {
 

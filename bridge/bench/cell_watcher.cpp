@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "bridge/bench/cell_job.hpp"
-#include "bridge/results/redaction.hpp"
+#include "bridge/results/publish/redaction.hpp"
 #include "support/log.hpp"
 
 namespace bridge::bench {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bridge/job/record.hpp"
-#include "bridge/results/comparison.hpp"
-#include "bridge/results/publisher.hpp"
+#include "bridge/results/compare/comparison.hpp"
+#include "bridge/results/publish/publisher.hpp"
 #include "support/lock.hpp"
 
 namespace bridge::bench {

@@ -6,12 +6,12 @@
 #include "bridge/bench/cell_watcher.hpp"
 #include "bridge/history/history.hpp"
 #include "bridge/remote/run_store.hpp"
-#include "bridge/results/dashboard.hpp"
+#include "bridge/results/dashboard/dashboard.hpp"
 #include "bridge/run/coordinator.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
-#include "transfer/ssh_settings.hpp"
+#include "transfer/ssh/ssh_settings.hpp"
 
 namespace bridge::bench {
 namespace {

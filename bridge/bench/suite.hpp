@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bridge/config/toml_file.hpp"
-#include "bridge/results/publisher.hpp"
-#include "bridge/results/rules.hpp"
+#include "bridge/results/compare/rules.hpp"
+#include "bridge/results/publish/publisher.hpp"
 
 namespace bridge::bench {
 

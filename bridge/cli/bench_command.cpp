@@ -6,7 +6,7 @@
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/cli/submit_request.hpp"
 #include "bridge/git/git.hpp"
-#include "bridge/results/comparison_output.hpp"
+#include "bridge/results/compare/comparison_output.hpp"
 #include "bridge/sandbox/sandbox.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bridge/results/comparison_output.hpp"
+#include "bridge/results/compare/comparison_output.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/json.hpp"

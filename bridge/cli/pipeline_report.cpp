@@ -1,6 +1,6 @@
 #include "bridge/cli/pipeline_report.hpp"
 
-#include "bridge/results/comparison_output.hpp"
+#include "bridge/results/compare/comparison_output.hpp"
 #include "support/log.hpp"
 #include "support/table.hpp"
 

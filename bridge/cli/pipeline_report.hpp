@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/ci/convert.hpp"
+#include "bridge/ci/compile/convert.hpp"
 #include "bridge/ci/run/runner.hpp"
 #include "support/json.hpp"
 

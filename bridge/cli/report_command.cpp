@@ -1,6 +1,6 @@
 #include "bridge/cli/result_flags.hpp"
-#include "bridge/results/comparison_output.hpp"
-#include "bridge/results/dashboard.hpp"
+#include "bridge/results/compare/comparison_output.hpp"
+#include "bridge/results/dashboard/dashboard.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 

@@ -4,7 +4,7 @@
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/git/git.hpp"
 #include "bridge/job/runner_variables.hpp"
-#include "bridge/results/redaction.hpp"
+#include "bridge/results/publish/redaction.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {

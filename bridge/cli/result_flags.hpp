@@ -2,8 +2,8 @@
 
 #include "bridge/cli/command.hpp"
 #include "bridge/job/record.hpp"
-#include "bridge/results/github.hpp"
-#include "bridge/results/publisher.hpp"
+#include "bridge/results/publish/github.hpp"
+#include "bridge/results/publish/publisher.hpp"
 
 namespace bridge::cli {
 

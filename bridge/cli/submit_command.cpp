@@ -8,7 +8,7 @@
 #include "bridge/run/coordinator.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
-#include "transfer/ssh_settings.hpp"
+#include "transfer/ssh/ssh_settings.hpp"
 
 namespace bridge::cli {
 namespace {

@@ -13,5 +13,5 @@ target_include_directories(bridge_results SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${
 find_file(CHART_JS NAMES chart.umd.min.js chart.umd.js chart.min.js REQUIRED NO_CMAKE_FIND_ROOT_PATH
           PATHS /usr/share/javascript/chart.js /usr/share/nodejs/chart.js/dist
           DOC "Chart.js 3 or 4 as one script, for the dashboard")
-set_source_files_properties(chart_library.cpp PROPERTIES OBJECT_DEPENDS ${CHART_JS}
+set_source_files_properties(dashboard/chart_library.cpp PROPERTIES OBJECT_DEPENDS ${CHART_JS}
                             COMPILE_DEFINITIONS CHART_JS="${CHART_JS}" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "bridge/results/compare/statistics.hpp"
 #include "bridge/results/gzip.hpp"
 #include "bridge/results/readers/readers.hpp"
 #include "bridge/results/readers/unicode.hpp"
-#include "bridge/results/statistics.hpp"
 #include "bridge/results/units.hpp"
 #include "support/error.hpp"
 

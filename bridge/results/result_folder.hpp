@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/results/comparison.hpp"
+#include "bridge/results/compare/comparison.hpp"
 #include "bridge/results/index.hpp"
 
 namespace bridge::results {

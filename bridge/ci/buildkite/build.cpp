@@ -4,7 +4,7 @@
 
 #include "bridge/ci/buildkite/condition.hpp"
 #include "bridge/ci/buildkite/interpolate.hpp"
-#include "bridge/ci/sources.hpp"
+#include "bridge/ci/run/sources.hpp"
 #include "bridge/git/git.hpp"
 #include "support/hash.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "bridge/ci/labels.hpp"
-#include "bridge/ci/sources.hpp"
+#include "bridge/ci/compile/labels.hpp"
+#include "bridge/ci/run/sources.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::ci::buildkite {

@@ -1,6 +1,6 @@
 #include "bridge/ci/github/builtin_actions.hpp"
 
-#include "bridge/ci/sources.hpp"
+#include "bridge/ci/run/sources.hpp"
 
 namespace bridge::ci::github {
 namespace {

@@ -1,6 +1,6 @@
 #include "bridge/ci/github/context.hpp"
 
-#include "bridge/ci/sources.hpp"
+#include "bridge/ci/run/sources.hpp"
 #include "bridge/git/git.hpp"
 #include "support/time.hpp"
 

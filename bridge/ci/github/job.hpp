@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge/ci/github/reader.hpp"
-#include "bridge/ci/invocation.hpp"
+#include "bridge/ci/model/invocation.hpp"
 
 namespace bridge::ci::github {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "bridge/ci/compile/labels.hpp"
 #include "bridge/ci/expression/evaluate.hpp"
-#include "bridge/ci/labels.hpp"
-#include "bridge/ci/yaml.hpp"
+#include "bridge/ci/model/yaml.hpp"
 #include "support/log.hpp"
 
 namespace bridge::ci {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bridge/ci/script.hpp"
-#include "bridge/ci/sources.hpp"
+#include "bridge/ci/compile/script.hpp"
+#include "bridge/ci/run/sources.hpp"
 #include "bridge/job/job_spec.hpp"
 #include "bridge/job/record.hpp"
 

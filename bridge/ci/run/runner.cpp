@@ -10,7 +10,7 @@
 #include "bridge/run/local_executor.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
-#include "transfer/ssh_settings.hpp"
+#include "transfer/ssh/ssh_settings.hpp"
 
 namespace bridge::ci {
 namespace {

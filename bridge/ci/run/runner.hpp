@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/ci/preview.hpp"
+#include "bridge/ci/compile/preview.hpp"
 #include "bridge/ci/run/job_run.hpp"
 #include "bridge/job/executor.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "bridge/ci/pipeline.hpp"
+#include "bridge/ci/model/pipeline.hpp"
 #include "bridge/remote/run_link.hpp"
 
 namespace bridge::ci {

@@ -1,13 +1,13 @@
 #include <cmath>
 
+#include "bridge/results/compare/statistics.hpp"
+#include "bridge/results/compare/steps.hpp"
 #include "bridge/results/direction.hpp"
 #include "bridge/results/index.hpp"
-#include "bridge/results/statistics.hpp"
-#include "bridge/results/steps.hpp"
 #include "bridge/results/units.hpp"
 #include "support/table.hpp"
 #include "tests/unit/testing.hpp"
-#include "transfer/file_server.hpp"
+#include "transfer/file_servers/file_server.hpp"
 
 namespace bridge::results {
 

@@ -1,0 +1,141 @@
+#include "bridge/ci/compile/convert.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bridge/ci/compile/labels.hpp"
+#include "bridge/ci/compile/script.hpp"
+#include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/git/git.hpp"
+#include "support/json.hpp"
+#include "support/shell.hpp"
+#include "templates/templates.hpp"
+
+namespace bridge::ci {
+namespace {
+
+/// Options that read more than the job's own variables are open until the steps before them have run.
+bool has_open_options(const Job& job, const Allocation& allocation, const Variables& slots) {
+  if (!allocation.own) return false;
+  const OwnAllocation& own = job.own_allocations[*allocation.own];
+  const Variables known = with_env(slots, own.env);
+  return !parts_of_kind(own.options, Expr::Kind::unknown).empty() ||
+         std::ranges::any_of(slots_read(own.options),
+                             [&](const std::string& key) { return !known.contains(key); });
+}
+
+struct Conversion {
+  ConvertedScript about;
+  std::string text;
+  /// Whether it runs as it is, after the scripts before it.
+  bool is_complete = true;
+};
+
+Conversion convert_allocation(const PlannedJob& planned, const std::vector<Allocation>& allocations,
+                              std::size_t index, const Invocation& invocation, const std::string& project) {
+  const Job& job = planned.job;
+  const Label placement = planned.placement.value_or(Label());
+  const bool is_split = allocations.size() > 1;
+  Conversion made{{.file = job.key + (is_split ? fmt::format(".part{}", index + 1) : "") + ".sh",
+                   .job = planned.name,
+                   .local = placement.local}};
+  Strings& remarks = made.about.remarks;
+  const Variables slots = with_env({}, job.env);
+  Allocation allocation = allocations[index];
+  if (!planned.placement || has_open_options(job, allocation, slots)) {
+    remarks.emplace_back("a run works out where it goes, so give sbatch its options");
+    if (has_open_options(job, allocation, slots)) allocation.own.reset();
+    made.is_complete = false;
+  }
+  slurm::Options options = allocation_options(job, allocation, placement, invocation.site, slots);
+  if (!options.get("job-name")) options.set("job-name", job.key);
+  made.about.slurm_options = options.arguments();
+
+  ScriptSettings settings{.project = project,
+                          .secrets = secrets_read(job, invocation.secrets),
+                          .directives = options.directives(),
+                          .stands_alone = true,
+                          .setup = placement.local ? "" : invocation.site.setup,
+                          .modules = modules_of(job, invocation.config)};
+  const Script draft = compile_script(job, allocations, index, invocation.config, settings);
+  for (const auto& question : draft.questions) {
+    const std::string source = printable(question.source());
+    if (!contains_item(made.about.questions, source)) made.about.questions.push_back(source);
+  }
+  if (!draft.questions.empty())
+    remarks.push_back("it needs 'ci run' to watch it, for " +
+                      join(made.about.questions, " and ").substr(0, 300));
+  Strings open = draft.givens;
+  std::erase_if(open, [](const std::string& name) { return contains(name, "_OUTPUTS_"); });
+  if (!open.empty()) remarks.push_back("set " + join(open, ", "));
+  made.is_complete &= open.empty() && draft.questions.empty();
+  if (!settings.secrets.empty())
+    remarks.push_back("it reads the secrets " + join(settings.secrets, ", ") + " from its environment");
+  if (!planned.skipped.empty()) remarks.push_back("this event skips it: " + planned.skipped);
+  if (planned.skipped.empty() && planned.is_conditional)
+    remarks.emplace_back("only 'ci run' can tell whether its condition holds");
+  if (!job.retry.empty() || !job.tolerated.empty())
+    remarks.emplace_back("only 'ci run' retries it or lets it fail");
+  if (placement.local) remarks.emplace_back("its label is local, so bash will do as well as sbatch");
+
+  settings.notes = {
+      fmt::format("{}{}, from {}.", planned.name,
+                  is_split ? fmt::format(", allocation {} of {}", index + 1, allocations.size()) : "",
+                  job.where),
+      "Written by 'slurm-bridge ci convert'. Run sbatch in the repository; the jobs share $SB_STORE "
+      "(./ci-store)."};
+  for (const auto& remark : remarks) settings.notes.push_back("Note: " + remark + ".");
+  made.text = compile_script(job, allocations, index, invocation.config, settings).text;
+  return made;
+}
+
+}  // namespace
+
+std::vector<ConvertedScript> convert_pipeline(const Preview& preview, const Invocation& invocation,
+                                              const fs::path& out) {
+  const std::string project = default_project(invocation.root);
+  std::vector<Conversion> conversions;
+  Strings lines;
+  // For each job: the scripts to wait for in its place, and whether `submit-all` can get past it.
+  std::vector<Strings> ends;
+  std::vector<bool> is_passable;
+  for (const auto& planned : preview.jobs) {
+    Strings after;
+    bool is_open = planned.is_conditional;
+    for (const std::size_t earlier : planned.after) {
+      for (const auto& file : ends[earlier]) {
+        if (!contains_item(after, file)) after.push_back(file);
+      }
+      is_open |= !is_passable[earlier];
+    }
+    const auto allocations = split_into_allocations(planned.job);
+    for (std::size_t index = 0; index < allocations.size(); ++index) {
+      const Conversion& made =
+          conversions.emplace_back(convert_allocation(planned, allocations, index, invocation, project));
+      is_open |= !made.is_complete;
+      if (!planned.skipped.empty()) {
+        lines.push_back("# " + made.about.file + " is skipped: " + printable(planned.skipped));
+      } else if (is_open) {
+        lines.push_back("leave_out " + shell_quote(made.about.file));
+      } else {
+        Strings words{"queue", made.about.file,
+                      planned.outlasts_failure || index > 0 ? "afterany" : "afterok"};
+        append(words, std::exchange(after, {made.about.file}));
+        lines.push_back(shell_join(words));
+      }
+    }
+    ends.push_back(after);
+    is_passable.push_back(!is_open || !planned.skipped.empty());
+  }
+  std::vector<ConvertedScript> scripts;
+  for (const auto& made : conversions) {
+    write_file(out / made.about.file, made.text, 0777);
+    scripts.push_back(made.about);
+  }
+  write_file(out / "submit-all", render_template("ci/submit_all.mustache", {{"lines", lines}}, Escape::shell),
+             0777);
+  return scripts;
+}
+
+}  // namespace bridge::ci

@@ -1,0 +1,192 @@
+#include "bridge/ci/compile/preview.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "bridge/ci/compile/labels.hpp"
+#include "bridge/ci/compile/script.hpp"
+#include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/model/yaml.hpp"
+#include "bridge/ci/run/sources.hpp"
+#include "bridge/job/job_spec.hpp"
+#include "support/log.hpp"
+
+namespace bridge::ci {
+namespace {
+
+constexpr std::size_t most_pipeline_jobs = 2000;
+
+class Previewer {
+public:
+  explicit Previewer(const Invocation& invocation) : invocation_(invocation) {}
+
+  /// What holds for everything in a unit.
+  struct Setting {
+    std::set<std::size_t> after;
+    std::string skipped;
+    bool outlasts_failure = false;
+    bool is_conditional = false;
+  };
+
+  /// Returns the unit's outputs, and adds the jobs that it ends with to `last`.
+  Expr walk(const Unit& unit, const Setting& setting, std::set<std::size_t>& last) {
+    if (unit.job) return add_job(unit, setting, last);
+    Outcomes outcomes;
+    std::map<std::string, std::set<std::size_t>> ends;
+    for (const auto& node : unit.nodes) {
+      if (++visited_ > 2 * most_pipeline_jobs) refuse_size(node.where);
+      Setting inner = setting;
+      for (const auto& id : node.needs) inner.after.insert(ends[id].begin(), ends[id].end());
+      outcomes[node.id] = walk_node(node, outcomes, inner, ends[node.id]);
+      last.insert(ends[node.id].begin(), ends[node.id].end());
+    }
+    return unit.outputs ? unit.outputs(outcomes) : Expr::object({});
+  }
+
+  void note(const Findings& findings, const Setting& setting) {
+    if (invocation_.runs && !setting.skipped.empty()) return;
+    for (const auto& finding : findings) {
+      // Lines to add are printed once, so that all of them can be pasted.
+      if (seen_.insert(contains(finding.hint, "\n") ? finding.hint : finding.message).second)
+        preview.findings.push_back(finding);
+    }
+  }
+
+  Preview preview;
+
+private:
+  [[noreturn]] static void refuse_size(const std::string& where) {
+    throw Error(where + ": the pipeline has more than 2,000 jobs, which is the limit",
+                "use smaller matrices");
+  }
+
+  Outcome walk_node(const Node& node, const Outcomes& outcomes, Setting setting,
+                    std::set<std::size_t>& last) {
+    const auto unknown = [&](const std::string& what) {
+      return Expr::named(Expr::Kind::unknown, node.id + "." + what);
+    };
+    Outcome outcome{unknown("result")};
+    Expansion expansion;
+    try {
+      expansion = node.expand(outcomes, Reading::for_preview);
+    } catch (const Error& error) {
+      note({finding_of(error)}, {});
+      return {unknown("result"), unknown("outputs")};
+    }
+    if (never_holds(expansion.condition)) {
+      outcome.result = Expr::text(expansion.otherwise);
+      if (setting.skipped.empty()) setting.skipped = expansion.reason;
+    }
+    setting.outlasts_failure |= expansion.outlasts_failure;
+    setting.is_conditional |= expansion.is_conditional;
+    note(expansion.findings, setting);
+    if (expansion.units.empty()) last = setting.after;
+    for (const auto& unit : expansion.units)
+      outcome.outputs = merge_outputs(outcome.outputs, walk(unit, setting, last));
+    // Which job of a matrix ends last, and whether a job runs at all, is open.
+    const bool is_sure = expansion.units.size() == 1 && setting.skipped.empty() && !setting.is_conditional;
+    std::vector<Expr> outputs = outcome.outputs.items();
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i].known() || is_sure) continue;
+      const auto& job = expansion.units[0].job;
+      outputs[i] = Expr::named(Expr::Kind::unknown,
+                               (job ? job->family : node.id) + ".outputs." + outcome.outputs.keys()[i]);
+    }
+    outcome.outputs = outcome.outputs.with_items(outputs);
+    return outcome;
+  }
+
+  Expr add_job(const Unit& unit, const Setting& setting, std::set<std::size_t>& last) {
+    const Job& job = *unit.job;
+    if (preview.jobs.size() >= most_pipeline_jobs) refuse_size(job.where);
+    PlannedJob planned{unit.name,
+                       job,
+                       setting.skipped,
+                       {},
+                       {setting.after.begin(), setting.after.end()},
+                       setting.outlasts_failure,
+                       setting.is_conditional};
+    note(check_job(job, invocation_, planned.placement), setting);
+    for (const auto& checkout : job.checkouts) {
+      const bool counts = !invocation_.runs || setting.skipped.empty();
+      if (counts && checked_.insert(checkout.key()).second)
+        note(check_checkout(invocation_.root, checkout, job.where), setting);
+    }
+    last.insert(preview.jobs.size());
+    preview.jobs.push_back(std::move(planned));
+    Expr::Members outputs;
+    for (const auto& [name, value] : job.outputs) {
+      outputs.emplace_back(name, value.known()
+                                     ? Expr::text(value.to_text())
+                                     : Expr::named(Expr::Kind::unknown, job.family + ".outputs." + name));
+    }
+    return Expr::object(outputs);
+  }
+
+  const Invocation& invocation_;
+  std::size_t visited_ = 0;
+  std::set<std::string> seen_;
+  std::set<std::string> checked_;
+};
+
+}  // namespace
+
+bool Preview::has_errors() const {
+  return std::ranges::any_of(findings, &Finding::is_error);
+}
+
+bool Preview::needs_cluster() const {
+  return std::ranges::any_of(jobs, [](const PlannedJob& job) {
+    return job.skipped.empty() && job.placement && !job.placement->local;
+  });
+}
+
+Findings check_job(const Job& job, const Invocation& invocation, std::optional<Label>& placement) {
+  Findings findings;
+  Strings missing = secrets_read(job, {});
+  for (const auto& secret : invocation.secrets) std::erase(missing, fold_case(secret.first));
+  for (const auto& name : invocation.runs ? missing : Strings())
+    findings.push_back(
+        {false, "the secret " + name + " is not given, so it is empty", "pass it with --secret " + name});
+  try {
+    const Findings of_labels = job.labels ? check_labels(job, invocation) : Findings();
+    findings.insert(findings.end(), of_labels.begin(), of_labels.end());
+    if (job.labels && std::ranges::none_of(of_labels, &Finding::is_error))
+      placement = place_job(job, invocation);
+    for (const auto& allocation : split_into_allocations(job)) {
+      if (allocation.own && !job.own_allocations[*allocation.own].options.known()) continue;
+      const auto options =
+          allocation_options(job, allocation, placement.value_or(Label()), invocation.site, {});
+      located(job.where, [&] { return resolve_job({.options = options, .script = ""}, invocation.site); });
+    }
+  } catch (const Error& error) {
+    findings.push_back(finding_of(error));
+  }
+  return findings;
+}
+
+Preview preview_pipeline(const Unit& pipeline, const Invocation& invocation) {
+  Previewer previewer(invocation);
+  std::set<std::size_t> last;
+  try {
+    previewer.walk(pipeline, {}, last);
+  } catch (const Error& error) {
+    previewer.note({finding_of(error)}, {});
+  }
+  return std::move(previewer.preview);
+}
+
+void print_findings(const Findings& findings) {
+  for (const auto& finding : findings) {
+    // Lines to paste must stand by themselves.
+    const auto [hint, lines] = split_once(finding.hint, '\n');
+    if (finding.is_error) {
+      log::failure(finding.message, hint);
+    } else {
+      log::warn("{}{}", finding.message, hint.empty() ? "" : "; " + hint);
+    }
+    for (const auto& line : split_lines(lines)) fmt::print(stderr, "    {}\n", printable(log::mask(line)));
+  }
+}
+
+}  // namespace bridge::ci

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "bridge/ci/compile/placement.hpp"
+
+namespace bridge::ci {
+
+/// A job as far as it is known before anything has run.
+struct PlannedJob {
+  std::string name;
+  Job job;
+  /// Why this event does not run it; empty if it may.
+  std::string skipped;
+  /// Nothing where its labels are unknown or not mapped.
+  std::optional<Label> placement;
+  /// Indexes of the jobs that come right before it.
+  std::vector<std::size_t> after;
+  bool outlasts_failure = false;
+  /// Whether it has a condition that depends on how earlier jobs end.
+  bool is_conditional = false;
+};
+
+struct Preview {
+  std::vector<PlannedJob> jobs;
+  Findings findings;
+
+  bool has_errors() const;
+  bool needs_cluster() const;
+};
+
+/// Reads every job of a pipeline, and finds all that would stop it. For a run, a job that will be skipped
+/// need only be well written.
+Preview preview_pipeline(const Unit& pipeline, const Invocation& invocation);
+/// What would stop this job where it is placed, or change what it does.
+Findings check_job(const Job& job, const Invocation& invocation, std::optional<Label>& placement);
+void print_findings(const Findings& findings);
+
+}  // namespace bridge::ci

@@ -1,0 +1,107 @@
+#include "bridge/ci/model/pipeline.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace bridge::ci {
+namespace {
+
+class NodeSorter {
+public:
+  explicit NodeSorter(const std::vector<Node>& nodes) {
+    for (const auto& node : nodes) by_id_[node.id] = &node;
+    for (const auto& node : nodes) place(node);
+  }
+
+  std::vector<Node> sorted;
+
+private:
+  void place(const Node& node) {
+    if (placed_.contains(node.id)) return;
+    if (const auto start = std::ranges::find(path_, node.id); start != path_.end()) {
+      throw Error(node.where + ": these need each other in a cycle: " + join({start, path_.end()}, " -> ") +
+                      " -> " + node.id,
+                  "remove one of the dependencies");
+    }
+    path_.push_back(node.id);
+    for (const auto& id : node.needs) {
+      if (!by_id_.contains(id)) refuse_need(node, id);
+      place(*by_id_[id]);
+    }
+    path_.pop_back();
+    placed_.insert(node.id);
+    sorted.push_back(node);
+  }
+
+  [[noreturn]] void refuse_need(const Node& node, const std::string& id) const {
+    Strings ids;
+    for (const auto& entry : by_id_) ids.push_back(entry.first);
+    const auto close = nearest(id, ids);
+    throw Error(node.where + ": this needs '" + id + "', which the file does not have",
+                close ? "did you mean '" + *close + "'?" : "name a job's id, or a step's key");
+  }
+
+  std::map<std::string, const Node*> by_id_;
+  std::set<std::string> placed_;
+  Strings path_;
+};
+
+}  // namespace
+
+std::vector<Node> in_dependency_order(const std::vector<Node>& nodes) {
+  return NodeSorter(nodes).sorted;
+}
+
+Strings ancestors_of(const Strings& ids, const std::vector<Node>& nodes) {
+  std::set<std::string> found;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (found.contains(node->id) || contains_item(ids, node->id))
+      found.insert(node->needs.begin(), node->needs.end());
+  }
+  return {found.begin(), found.end()};
+}
+
+Expr merge_outputs(const Expr& earlier, const Expr& later) {
+  Expr::Members members = earlier.members();
+  for (const auto& [name, value] : later.members()) {
+    if (!value.known() || value.truthy() || !earlier.find(name)) members.emplace_back(name, value);
+  }
+  return Expr::object(members);
+}
+
+bool never_holds(const Expr& condition) {
+  if (condition.is_call("&&")) return std::ranges::any_of(condition.items(), never_holds);
+  if (condition.is_call("||")) return std::ranges::all_of(condition.items(), never_holds);
+  return condition.known() && !condition.truthy();
+}
+
+void visit_expressions(Job& job, const std::function<void(Expr&)>& visit) {
+  const auto visit_members = [&](Expr::Members& members) {
+    for (auto& member : members) visit(member.second);
+  };
+  std::ranges::for_each(job.container, visit);
+  std::ranges::for_each(job.env, visit_members);
+  visit_members(job.system_variables);
+  visit_members(job.outputs);
+  for (auto& step : job.steps) {
+    for (Expr* expr : {&step.title, &step.condition, &step.may_fail, &step.minutes}) visit(*expr);
+    std::ranges::for_each(step.env, visit_members);
+    std::ranges::for_each(step.arguments, visit);
+    if (step.script) visit(*step.script);
+  }
+}
+
+std::string slug(std::string_view text) {
+  std::string word;
+  for (const char letter : text.substr(0, 60)) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_') {
+      word += letter;
+    } else if (!word.empty() && word.back() != '-') {
+      word += '-';
+    }
+  }
+  if (word.ends_with('-')) word.pop_back();
+  return word.empty() ? "job" : word;
+}
+
+}  // namespace bridge::ci

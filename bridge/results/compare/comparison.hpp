@@ -1,0 +1,62 @@
+#pragma once
+
+#include "bridge/results/compare/rules.hpp"
+
+namespace bridge::results {
+
+/// What one system measured at one time.
+struct Run {
+  /// Only runs of the same system are compared.
+  std::string system;
+  std::string hardware;
+  std::vector<Measurement> measurements;
+  /// Why the job failed, if it did: what is missing from the run has then failed too.
+  std::string job_failure;
+};
+
+enum class Verdict { regressed, failed, improved, inconclusive, added, removed, unchanged };
+std::string_view verdict_name(Verdict verdict);
+
+struct Finding {
+  std::string name;
+  std::string system;
+  std::string unit;
+  Direction direction;
+  std::optional<double> base;
+  std::optional<double> next;
+  Verdict verdict = Verdict::inconclusive;
+  std::string test;
+  /// Corrected for the number of benchmarks.
+  std::optional<double> p_value;
+  std::string note;
+  /// Whether it is a failure that the base did not have.
+  bool newly_failed = false;
+
+  std::optional<double> ratio() const;
+};
+
+struct Comparison {
+  /// The gravest first.
+  std::vector<Finding> findings;
+  Strings warnings;
+
+  std::size_t count(Verdict verdict) const;
+  /// Whether a benchmark regressed, or has begun to fail.
+  bool is_worse() const;
+};
+
+enum class Design {
+  /// One run a side is judged by its samples; with more, each run is one observation.
+  independent,
+  /// The n-th runs of the two sides ran back to back.
+  paired,
+  /// The base is a history, oldest first, which may hold steps; the new side is the run that follows it.
+  nightly,
+};
+
+Comparison compare_runs(std::vector<Run> base, std::vector<Run> next, const Rules& rules, Design design);
+
+/// How many earlier runs `Design::nightly` can use.
+inline constexpr std::size_t nightly_history = 40;
+
+}  // namespace bridge::results

@@ -1,0 +1,81 @@
+#include "bridge/results/publish/http.hpp"
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+
+#include <memory>
+
+#include "support/error.hpp"
+
+namespace bridge::results {
+namespace {
+
+void* open_libcurl() {
+  for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
+    if (void* library = ::dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
+  }
+  throw Error("a pull-request comment needs libcurl, which cannot be loaded: " + std::string(::dlerror()),
+              "install it: the package is libcurl4 on Debian and Ubuntu, libcurl on Red Hat");
+}
+
+struct Libcurl {
+  template <typename Function>
+  Function* load(const char* name) const {
+    void* function = ::dlsym(library, name);
+    if (function == nullptr)
+      throw Error(std::string("this machine's libcurl lacks ") + name, "install a newer one");
+    return reinterpret_cast<Function*>(function);
+  }
+
+  void* library = open_libcurl();
+  decltype(&curl_easy_init) init = load<decltype(curl_easy_init)>("curl_easy_init");
+  decltype(&curl_easy_setopt) set = load<decltype(curl_easy_setopt)>("curl_easy_setopt");
+  decltype(&curl_easy_perform) perform = load<decltype(curl_easy_perform)>("curl_easy_perform");
+  decltype(&curl_easy_getinfo) get = load<decltype(curl_easy_getinfo)>("curl_easy_getinfo");
+  decltype(&curl_easy_cleanup) cleanup = load<decltype(curl_easy_cleanup)>("curl_easy_cleanup");
+  decltype(&curl_easy_strerror) explain = load<decltype(curl_easy_strerror)>("curl_easy_strerror");
+  decltype(&curl_slist_append) append = load<decltype(curl_slist_append)>("curl_slist_append");
+  decltype(&curl_slist_free_all) free_list = load<decltype(curl_slist_free_all)>("curl_slist_free_all");
+};
+
+std::size_t collect_response(char* bytes, std::size_t /*one*/, std::size_t size, void* target) {
+  constexpr std::size_t limit = 64 << 20;
+  auto& text = *static_cast<std::string*>(target);
+  return text.append(bytes, size).size() > limit ? 0 : size;
+}
+
+}  // namespace
+
+HttpResponse http_request(const std::string& method, const std::string& url, const Strings& headers,
+                          const std::string& body) {
+  static const Libcurl curl;
+  const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
+  std::unique_ptr<curl_slist, decltype(curl.free_list)> list(nullptr, curl.free_list);
+  for (const auto& header : headers) list.reset(curl.append(list.release(), header.c_str()));
+
+  HttpResponse response;
+  std::string head;
+  curl.set(request.get(), CURLOPT_URL, url.c_str());
+  curl.set(request.get(), CURLOPT_CUSTOMREQUEST, method.c_str());
+  curl.set(request.get(), CURLOPT_HTTPHEADER, list.get());
+  curl.set(request.get(), CURLOPT_TIMEOUT, 60L);
+  curl.set(request.get(), CURLOPT_NOSIGNAL, 1L);
+  curl.set(request.get(), CURLOPT_WRITEFUNCTION, collect_response);
+  curl.set(request.get(), CURLOPT_WRITEDATA, &response.body);
+  curl.set(request.get(), CURLOPT_HEADERFUNCTION, collect_response);
+  curl.set(request.get(), CURLOPT_HEADERDATA, &head);
+  if (!body.empty()) curl.set(request.get(), CURLOPT_POSTFIELDS, body.c_str());
+  if (const auto bundle = env_value("SSL_CERT_FILE"))
+    curl.set(request.get(), CURLOPT_CAINFO, bundle->c_str());
+  if (const CURLcode code = curl.perform(request.get()); code != CURLE_OK)
+    return {.body = curl.explain(code)};
+
+  curl.get(request.get(), CURLINFO_RESPONSE_CODE, &response.status);
+  for (const auto& line : split_lines(head)) {
+    const auto [name, value] = split_once(line, ':');
+    response.headers[to_lower(name)] = trim(value);
+  }
+  return response;
+}
+
+}  // namespace bridge::results

@@ -1,0 +1,51 @@
+#include "bridge/results/publish/index_rebuild.hpp"
+
+#include <set>
+
+#include "bridge/results/dashboard/dashboard.hpp"
+
+namespace bridge::results {
+namespace {
+
+/// The name under which a server keeps the newest commit's copy of this file.
+std::string twin_of(const std::string& name, const std::string& commit) {
+  const std::string shelf = "commits/" + commit + "/";
+  return contains(name, shelf) ? replace_all(name, shelf, "") : replace_all(name, commit, "latest");
+}
+
+}  // namespace
+
+Index index_of_files(const ServerFiles& files, const Index& known, const fs::path& repository) {
+  std::map<std::string, UnixTime> times;
+  for (const auto& file : files) {
+    const bool is_hidden = contains("/" + file.name, "/.");
+    if (!file.is_folder && !is_hidden && file.name != index_file_name && file.name != dashboard_file_name)
+      times[file.name] = file.modified;
+  }
+  Index index = known;
+  std::set<std::string> twins;
+  for (const auto& entry : known.ordered()) {
+    twins.insert(entry.series);
+    if (!entry.file.empty() && !times.contains(entry.file)) index.remove(entry);
+  }
+  std::map<std::string, std::string> full_ids;
+  for (const auto& [name, time] : times) {
+    const std::string word = guess_from_name(name).commit;
+    if (word.empty() || index.find_file(name) != nullptr) continue;
+    if (!full_ids.contains(word)) {
+      Commit commit = describe_commit(repository, word, index);
+      if (commit.time == 0) commit.time = time;
+      full_ids[word] = commit.id;
+      index.add(std::move(commit));
+    }
+    const std::string twin = twin_of(name, word);
+    index.add(IndexEntry{.file = name, .series = times.contains(twin) ? twin : "", .commit = full_ids[word]});
+    twins.insert(twin);
+  }
+  for (const auto& [name, time] : times) {
+    if (!twins.contains(name) && index.find_file(name) == nullptr) index.add(IndexEntry{.file = name});
+  }
+  return index;
+}
+
+}  // namespace bridge::results

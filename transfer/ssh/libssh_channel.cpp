@@ -1,0 +1,149 @@
+#include "transfer/ssh/libssh_channel.hpp"
+
+#include <libssh/callbacks.h>
+#include <poll.h>
+
+#include <algorithm>
+
+#include "support/handle.hpp"
+#include "support/signals.hpp"
+
+namespace bridge {
+namespace {
+
+/// Enough in flight to fill a link of 100 Mbit/s with a round trip of 150 ms.
+constexpr std::uint32_t receive_window = 2 << 20;
+constexpr std::size_t most_per_exchange = 256 << 10;
+
+bool has_unsent_bytes(ssh_session session) {
+  return (ssh_get_status(session) & SSH_WRITE_PENDING) != 0;
+}
+
+bool wait_for_socket(ssh_session session, Milliseconds wait) {
+  const bool wants_to_write =
+      has_unsent_bytes(session) || (ssh_get_poll_flags(session) & SSH_WRITE_PENDING) != 0;
+  pollfd socket{.fd = ssh_get_fd(session),
+                .events = static_cast<short>(POLLIN | (wants_to_write ? POLLOUT : 0))};
+  return ::poll(&socket, 1, static_cast<int>(wait.count())) > 0;
+}
+
+class LibsshChannel final : public CommandStream {
+public:
+  LibsshChannel(ssh_session session, ChannelRequest request, std::string argument)
+      : session_(session),
+        request_(request),
+        argument_(std::move(argument)),
+        channel_(ssh_channel_new(session)) {
+    if (!channel_) fail();
+    callbacks_.userdata = this;
+    callbacks_.channel_data_function = [](ssh_session, ssh_channel, void* data, std::uint32_t size,
+                                          int is_stderr, void* self) {
+      (is_stderr != 0 ? of(self).err_ : of(self).out_).append(static_cast<const char*>(data), size);
+      return static_cast<int>(size);
+    };
+    callbacks_.channel_exit_status_function = [](ssh_session, ssh_channel, int status, void* self) {
+      of(self).status_ = status;
+    };
+    callbacks_.channel_close_function = [](ssh_session, ssh_channel, void* self) { of(self).closed_ = true; };
+    ssh_callbacks_init(&callbacks_);
+    ssh_set_channel_callbacks(channel_.get(), &callbacks_);
+    if (repeat_while(session_, SSH_AGAIN, [&] { return ssh_channel_open_session(channel_.get()); }) != SSH_OK)
+      fail();
+    // Input follows without waiting for the answer, which saves a round trip.
+    follow_request();
+  }
+
+  ~LibsshChannel() override { ssh_remove_channel_callbacks(channel_.get(), &callbacks_); }
+
+  bool exchange(std::string_view& input, std::string& out, std::string& err, Milliseconds wait) override {
+    const bool sent = send_some(input);
+    bool more =
+        out_.empty() && err_.empty() && !closed_ && wait_for_socket(session_, sent ? Milliseconds(0) : wait);
+    for (int round = 0; more && round < 256 && out_.size() < most_per_exchange && !closed_; ++round) {
+      process_packets();
+      more = wait_for_socket(session_, Milliseconds(0));
+    }
+    follow_request();
+    const bool received = !out_.empty() || !err_.empty();
+    out += out_;
+    err += err_;
+    out_.clear();
+    err_.clear();
+    if (!closed_ && !received && ssh_is_connected(session_) == 0) fail();
+    return !closed_;
+  }
+
+  void close_input() override {
+    if (!closed_) ssh_channel_send_eof(channel_.get());
+  }
+
+  std::optional<int> exit_status() override { return status_; }
+
+private:
+  static LibsshChannel& of(void* self) { return *static_cast<LibsshChannel*>(self); }
+
+  [[noreturn]] void fail() const {
+    const std::string cause = ssh_get_error(session_);
+    throw LinkError("the connection broke" + (cause.empty() ? "" : ": " + cause), "run the command again");
+  }
+
+  void follow_request() {
+    if (request_ == nullptr) return;
+    const int result = request_(channel_.get(), argument_.c_str());
+    if (result != SSH_AGAIN) request_ = nullptr;
+    if (result == SSH_ERROR && ssh_is_connected(session_) != 0) closed_ = true;
+  }
+
+  bool send_some(std::string_view& input) {
+    if (input.empty() || closed_ || has_unsent_bytes(session_)) return false;
+    const auto room =
+        std::min<std::size_t>({input.size(), ssh_channel_window_size(channel_.get()), most_per_exchange});
+    if (room == 0) return false;
+    const int written = ssh_channel_write(channel_.get(), input.data(), static_cast<std::uint32_t>(room));
+    if (written > 0) input.remove_prefix(static_cast<std::size_t>(written));
+    return written > 0;
+  }
+
+  /// The callback takes all data, so this read gets none; asking for much makes libssh open its window.
+  void process_packets() {
+    static const std::unique_ptr<char[]> unused(new char[receive_window]);
+    ssh_channel_read_timeout(channel_.get(), unused.get(), receive_window, 0, 0);
+    if (ssh_channel_is_eof(channel_.get()) == 0) return;
+    // After the end of the output a read no longer looks at the socket, where the exit status may still be.
+    const Handle<ssh_event_struct, ssh_event_free> event(ssh_event_new());
+    if (!event || ssh_event_add_session(event.get(), session_) != SSH_OK) fail();
+    ssh_event_dopoll(event.get(), 0);
+    ssh_event_remove_session(event.get(), session_);
+  }
+
+  ssh_session session_;
+  ChannelRequest request_;
+  std::string argument_;
+  std::string out_;
+  std::string err_;
+  std::optional<int> status_;
+  bool closed_ = false;
+  ssh_channel_callbacks_struct callbacks_{};
+  Handle<ssh_channel_struct, ssh_channel_free> channel_;
+};
+
+}  // namespace
+
+int repeat_while(ssh_session session, int again, const std::function<int()>& call) {
+  const auto deadline = Clock::now() + silence_limit();
+  int result = call();
+  // A call may stop with work in hand and nothing more to read, so the waits start short.
+  for (Milliseconds wait(0); result == again && Clock::now() < deadline; result = call()) {
+    check_interrupt();
+    wait = wait_for_socket(session, wait) ? Milliseconds(0)
+                                          : std::min(wait * 2 + Milliseconds(1), Milliseconds(50));
+  }
+  return result;
+}
+
+std::unique_ptr<CommandStream> open_libssh_channel(ssh_session session, ChannelRequest request,
+                                                   const std::string& argument) {
+  return std::make_unique<LibsshChannel>(session, request, argument);
+}
+
+}  // namespace bridge
