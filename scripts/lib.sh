@@ -91,3 +91,15 @@ build() {
     fail "the build failed"
   fi
 }
+
+# run_pytest PRESET ARGUMENT...: tests a copy of that build, installed outside the checkout.
+run_pytest() (
+  prefix=$(mktemp -d /tmp/slurm-bridge-test-XXXXXX)
+  trap 'rm -rf "$prefix"' EXIT
+  # The sandbox's account runs the binary too.
+  chmod 755 "$prefix"
+  cmake --install "build/$1" --prefix "$prefix" >/dev/null
+  # Most tests wait for Slurm, so there are more workers than cores.
+  BRIDGE_BINARY=$prefix/bin/slurm-bridge /usr/bin/python3 -m pytest --quiet --numprocesses="${WORKERS:-4}" \
+    --timeout=900 --durations=5 "${@:2}"
+)
