@@ -8,6 +8,7 @@
 
 #include "bridge/results/readers/readers.hpp"
 #include "bridge/results/result_folder.hpp"
+#include "bridge/staging/lfs.hpp"
 #include "support/glob.hpp"
 #include "support/shell.hpp"
 #include "templates/templates.hpp"
@@ -89,8 +90,10 @@ std::vector<results::Run> read_rounds(std::vector<results::IndexEntry>& entries,
 
 TwoTrees::TwoTrees(const Checkout& checkout, const std::string& base_commit, const Stage& work_tree,
                    const Strings& include) {
-  checkout.export_commit(base_commit, base_files_.path());
-  std::vector<StageEntry> base = Stage::of_work_tree(base_files_.path(), {})->entries();
+  // Both sides must get the same kind of file. Where the work tree does without Git LFS content, so may the
+  // base.
+  const LfsMode lfs = has_lfs_pointers(work_tree.entries()) ? LfsMode::if_stored : LfsMode::download;
+  std::vector<StageEntry> base = checkout.export_commit(base_commit, base_files_.path(), lfs);
   std::set<std::string> paths;
   for (const auto& entry : base) paths.insert(entry.path);
   for (const auto& entry : work_tree.entries()) {

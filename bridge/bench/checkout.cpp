@@ -1,24 +1,21 @@
 #include "bridge/bench/checkout.hpp"
 
-#include "bridge/git/git.hpp"
+#include "bridge/git/checkout.hpp"
+#include "bridge/git/repository.hpp"
+#include "bridge/git/work_tree.hpp"
+#include "bridge/staging/lfs.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::bench {
 namespace {
 
-std::optional<std::string> commit_named(const fs::path& folder, const std::string& reference) {
-  return try_git(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", reference + "^{commit}"});
-}
-
 void export_tree(const fs::path& repository, const std::string& commit, const fs::path& target) {
   make_bare_checkout(repository, commit, 1, target);
-  git(target, {"checkout-index", "--all"});
-  for (const auto& line : split_records(git(target, {"ls-files", "--stage", "-z"}), '\0')) {
-    const auto [details, path] = split_once(line, '\t');
-    if (!details.starts_with("160000 ") || !exists(repository / path / ".git")) continue;
-    const std::string wanted = split(details, ' ')[1];
-    if (!commit_named(repository / path, wanted)) {
+  check_out_files(target);
+  for (const auto& [path, wanted] : GitRepository::containing(repository).nested_repositories(commit)) {
+    if (!exists(repository / path / ".git")) continue;
+    if (!GitRepository::containing(repository / path).commit_id(wanted)) {
       throw Error("the submodule " + path + " lacks the commit " + wanted,
                   "fetch it: git -C " + path + " fetch origin " + wanted);
     }
@@ -36,7 +33,8 @@ Checkout Checkout::for_suite(const fs::path& suite_file) {
   Checkout checkout{.folder = is_here ? fs::current_path() : suite_top.value_or(beside_suite)};
   checkout.top = git_top_level(checkout.folder).value_or(checkout.folder);
   checkout.provenance = detect_provenance(checkout.folder);
-  if (const auto head = commit_named(checkout.folder, "HEAD")) checkout.provenance.commit = *head;
+  if (const auto head = GitRepository::containing(checkout.folder).commit_id("HEAD"))
+    checkout.provenance.commit = *head;
   return checkout;
 }
 
@@ -45,29 +43,16 @@ std::string Checkout::subfolder() const {
 }
 
 std::string uncommitted_changes(const fs::path& top, const std::vector<fs::path>& left_out) {
-  Strings command{"--no-optional-locks",
-                  "diff",
-                  "--no-ext-diff",
-                  "--no-textconv",
-                  "--no-color",
-                  "--full-index",
-                  "--ignore-submodules=untracked",
-                  "HEAD",
-                  "--",
-                  "."};
+  Strings ignored;
   for (const auto& path : left_out) {
-    if (const auto inside = path_within(top, path); inside && *inside != ".")
-      command.push_back(":(exclude,literal)" + *inside);
+    if (const auto inside = path_within(top, path); inside && *inside != ".") ignored.push_back(*inside);
   }
-  const std::string difference = try_git(top, command).value_or("");
+  const std::string difference = uncommitted_diff(top, ignored);
   return difference.empty() ? "" : sha256_hex(difference);
 }
 
 std::string Checkout::resolve(const std::string& reference) const {
-  // A CI checkout has the remote's branches, and none of its own.
-  for (const auto& name : {reference, "origin/" + reference}) {
-    if (auto commit = commit_named(top, name)) return std::move(*commit);
-  }
+  if (auto commit = GitRepository::containing(top).find_commit(reference)) return std::move(*commit);
   throw Error(
       "there is no commit '" + reference + "' in " + top.string(),
       "a shallow clone has only its own: fetch the other first, or give actions/checkout fetch-depth: 0");
@@ -78,8 +63,12 @@ std::shared_ptr<const Stage> Checkout::stage(const Strings& include,
   return Stage::of_work_tree(top, {include, {std::string("**/") + default_output_folder}, left_out});
 }
 
-void Checkout::export_commit(const std::string& commit, const fs::path& target) const {
+std::vector<StageEntry> Checkout::export_commit(const std::string& commit, const fs::path& target,
+                                                LfsMode lfs) const {
   export_tree(top, commit, target);
+  std::vector<StageEntry> entries = Stage::of_work_tree(target, {.lfs = LfsMode::as_it_is})->entries();
+  fill_lfs_pointers(entries, top, lfs);
+  return entries;
 }
 
 }  // namespace bridge::bench

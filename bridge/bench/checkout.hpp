@@ -22,8 +22,8 @@ struct Checkout {
   std::string resolve(const std::string& reference) const;
   /// The work tree, less `left_out` and any folder called bench-results.
   std::shared_ptr<const Stage> stage(const Strings& include, const std::vector<fs::path>& left_out) const;
-  /// Writes the files of another commit, with those of its submodules, into an empty folder.
-  void export_commit(const std::string& commit, const fs::path& target) const;
+  /// Writes the files of another commit, with those of its submodules, into an empty folder, and lists them.
+  std::vector<StageEntry> export_commit(const std::string& commit, const fs::path& target, LfsMode lfs) const;
 };
 
 /// A digest of how the tracked files of a work tree differ from its commit; empty if they do not. Changes to

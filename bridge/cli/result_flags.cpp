@@ -2,7 +2,7 @@
 
 #include "bridge/bench/checkout.hpp"
 #include "bridge/cli/site_flags.hpp"
-#include "bridge/git/git.hpp"
+#include "bridge/git/repository.hpp"
 #include "bridge/job/runner_variables.hpp"
 #include "bridge/results/publish/redaction.hpp"
 #include "support/log.hpp"
@@ -77,8 +77,7 @@ results::PublishOptions publish_options(const Arguments& arguments, const std::s
 results::Commit commit_to_publish(const Arguments& arguments) {
   const Provenance here = detect_provenance(".");
   const std::string latest = arguments.value("latest").value_or("");
-  const bool is_hash =
-      latest.size() >= 7 && latest.find_first_not_of("0123456789abcdef") == std::string::npos;
+  const bool is_hash = looks_like_commit(latest);
   results::Commit commit =
       results::describe_commit(".", arguments.value("commit").value_or(is_hash ? latest : here.commit), {});
   const bool is_unknown_word = commit.time == 0 && !arguments.has("commit") && latest.size() != 40;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bridge/git/checkout.hpp"
 #include "bridge/git/git.hpp"
 #include "bridge/job/runner_variables.hpp"
 #include "bridge/remote/batch_script.hpp"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "bridge/git/repository.hpp"
 #include "support/error.hpp"
 #include "support/format_version.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
-#include "support/process.hpp"
 
 namespace bridge::results {
 namespace {
@@ -240,23 +240,14 @@ std::vector<IndexEntry> Index::ordered() const {
 
 Commit describe_commit(const fs::path& folder, const std::string& id, const Index& index) {
   constexpr std::size_t near_ancestors = 16;
-  Commit commit{.id = id};
-  if (id.empty() || id[0] == '-' || !find_program("git")) return commit;
-  const Output shown = run_process(
-      {"git", "-C", folder, "log", "-1", "--no-show-signature", "--format=%H%n%ct%n%s", id, "--"});
-  const Strings lines = split(shown.out, '\n');
-  if (!shown.ok() || lines.size() < 3) return commit;
-  commit = {lines[0], parse_integer(lines[1]).value_or(0), lines[2]};
-
-  // A shallow clone hides the parents from all but the raw object.
-  for (const auto& line :
-       split_lines(run_process({"git", "-C", folder, "cat-file", "commit", commit.id}).out)) {
-    if (line.empty()) break;
-    if (line.starts_with("parent ")) commit.ancestors.push_back(line.substr(7, ancestor_digits));
-  }
-  const Output listed = run_process(
-      {"git", "-C", folder, "rev-list", "--date-order", "--skip=1", "-n", "20000", commit.id, "--"});
-  for (const auto& ancestor : split_lines(listed.out)) {
+  constexpr int farthest_ancestor = 20'000;
+  const auto repository = GitRepository::containing(folder);
+  const auto summary = repository.summary(id);
+  if (!summary) return {.id = id};
+  Commit commit{summary->id, summary->time, summary->subject};
+  for (const auto& parent : repository.parents(commit.id))
+    commit.ancestors.push_back(parent.substr(0, ancestor_digits));
+  for (const auto& ancestor : repository.ancestors(commit.id, farthest_ancestor)) {
     const std::string prefix = ancestor.substr(0, ancestor_digits);
     const bool is_near = commit.ancestors.size() < near_ancestors;
     const bool is_indexed = index.find_commit(ancestor) != nullptr;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bridge/git/repository.hpp"
 #include "support/error.hpp"
 
 namespace bridge::results {
@@ -14,10 +15,6 @@ constexpr const char* decimal_digits = "0123456789";
 
 bool is_digits(std::string_view word) {
   return !word.empty() && word.find_first_not_of(decimal_digits) == std::string_view::npos;
-}
-
-bool looks_like_commit(std::string_view word) {
-  return word.size() >= 7 && word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 /// Orders "night-9" before "night-10".

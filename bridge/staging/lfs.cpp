@@ -1,11 +1,12 @@
 #include "bridge/staging/lfs.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "bridge/git/git.hpp"
+#include "bridge/git/lfs_store.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
-#include "support/process.hpp"
 
 namespace bridge {
 namespace {
@@ -14,56 +15,21 @@ namespace {
 constexpr std::uint64_t smallest_lfs_pointer = 120;
 constexpr std::uint64_t largest_lfs_pointer = 400;
 
-struct LfsPointer {
-  std::string text;
-  std::string id;
-  std::uint64_t size = 0;
-};
-
 std::optional<LfsPointer> read_lfs_pointer(const StageEntry& entry) {
   if (entry.kind != StageEntry::Kind::file || entry.size < smallest_lfs_pointer ||
       entry.size > largest_lfs_pointer)
     return std::nullopt;
-  LfsPointer pointer;
-  read_stage_entry(entry, [&](std::string_view piece) { pointer.text += piece; });
-  if (!pointer.text.starts_with("version https://git-lfs.github.com/spec/")) return std::nullopt;
-  for (const auto& line : split_lines(pointer.text)) {
-    const auto [key, value] = split_once(line, ' ');
-    if (key == "oid") pointer.id = split_once(value, ':').second;
-    if (key == "size") pointer.size = parse_integer(value).value_or(0);
-  }
-  const bool is_digest =
-      pointer.id.size() == 64 && pointer.id.find_first_not_of("0123456789abcdef") == std::string::npos;
-  return is_digest ? std::optional(pointer) : std::nullopt;
+  std::string text;
+  read_stage_entry(entry, [&](std::string_view piece) { text += piece; });
+  return parse_lfs_pointer(std::move(text));
 }
 
-/// Where a repository keeps the content that it has fetched.
-class LfsStore {
-public:
-  explicit LfsStore(const fs::path& repository)
-      : repository_(repository),
-        objects_(repository / try_git(repository, {"rev-parse", "--git-common-dir"}).value_or(".git") /
-                 try_git(repository, {"config", "--get", "lfs.storage"}).value_or("lfs") / "objects") {}
-
-  std::optional<fs::path> find(const LfsPointer& pointer) const {
-    const fs::path file = objects_ / pointer.id.substr(0, 2) / pointer.id.substr(2, 2) / pointer.id;
-    std::error_code missing;
-    return fs::file_size(file, missing) == pointer.size ? std::optional(file) : std::nullopt;
-  }
-
-  /// Downloads with the runner's own settings and credentials. Returns what git-lfs has said.
-  std::string download(const LfsPointer& pointer) const {
-    const std::string smudge =
-        "unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_LFS_SKIP_SMUDGE; git lfs smudge >/dev/null";
-    return run_process({"sh", "-c", smudge}, {.folder = repository_}, pointer.text).err;
-  }
-
-private:
-  fs::path repository_;
-  fs::path objects_;
-};
-
 }  // namespace
+
+bool has_lfs_pointers(const std::vector<StageEntry>& entries) {
+  return std::ranges::any_of(entries,
+                             [](const StageEntry& entry) { return read_lfs_pointer(entry).has_value(); });
+}
 
 void fill_lfs_pointers(std::vector<StageEntry>& entries, const fs::path& top, LfsMode mode) {
   if (mode == LfsMode::as_it_is) return;

@@ -4,8 +4,10 @@
 
 namespace bridge {
 
-/// Gives each entry that is a Git LFS pointer the content that it stands for, as far as `mode` says. The
-/// entries' paths start at `top`, whose repository or submodules have the content.
+bool has_lfs_pointers(const std::vector<StageEntry>& entries);
+
+/// Replaces Git LFS pointers with their content, as far as `mode` says. The entries' paths are relative to
+/// `top`, and the content comes from the repository there or from its submodules.
 void fill_lfs_pointers(std::vector<StageEntry>& entries, const fs::path& top, LfsMode mode);
 
 }  // namespace bridge

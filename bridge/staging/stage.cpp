@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "bridge/git/git.hpp"
+#include "bridge/git/work_tree.hpp"
 #include "bridge/staging/lfs.hpp"
 #include "support/error.hpp"
 #include "support/glob.hpp"
@@ -52,13 +53,9 @@ public:
   }
 
   void add_repository(const fs::path& folder, const std::string& prefix) {
-    const std::string listing =
-        git(folder, {"ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"});
-    for (auto line : split_records(listing, '\0')) {
-      if (line.ends_with('/')) line.pop_back();
-      const std::string name = line.substr(2);
+    for (const auto& [name, is_tracked] : list_work_tree(folder)) {
       // Git lists a submodule, or a repository inside this one, as a folder.
-      if (add(folder / name, prefix + name, line[0] != '?') != StageEntry::Kind::folder) continue;
+      if (add(folder / name, prefix + name, is_tracked) != StageEntry::Kind::folder) continue;
       if (exists(folder / name / ".git")) {
         add_repository(folder / name, prefix + name + "/");
       } else if (fs::is_empty(folder / name)) {
@@ -183,7 +180,7 @@ std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const S
   const auto top = selection.is_only_included ? std::nullopt : git_top_level(folder);
   const bool is_top = top && equivalent(*top, folder);
   // A folder that git ignores as a whole was named for its content.
-  if (is_top || (top && !try_git(folder, {"check-ignore", "--quiet", "."}))) {
+  if (is_top || (top && !is_ignored_by_git(folder))) {
     lister.add_repository(folder, "");
   } else if (!selection.is_only_included) {
     lister.add_tree(fs::canonical(folder), ".");

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from harness.pipelines import run_pipeline, write_pipeline
+from harness.suites import bench
 
 CHECKOUT = """
     on: push
@@ -12,6 +13,12 @@ CHECKOUT = """
         runs-on: here
         steps: [{uses: actions/checkout@v4, with: {%s}}, run: 'echo "> $(head -c 7 "data/big file.bin")"']
     """
+
+SUITE = """
+command = '''echo "> $(head -c 7 data/*.bin)"; printf 'name,unit,value\\nload,ms,1\\n' >r.csv'''
+results = "r.csv"
+rounds = 2
+"""
 
 
 def clone(runner, *options):
@@ -55,6 +62,15 @@ def test_a_checkout_whose_content_cannot_be_had_names_the_file(runner, origin):
     shutil.rmtree(origin)
     job = runner.run("ci", "run", write_pipeline(runner, CHECKOUT % "lfs: true"), expect=125)
     assert "data/big file.bin is a Git LFS pointer" in job.stderr
+
+
+def test_bench_gives_the_other_commit_its_content(bridge, origin):
+    bridge.write("data/big file.bin", "changed" * 1000)
+    bridge.write("suite.toml", SUITE)
+    bridge.commit()
+    bench(bridge, "--against=old")
+    (log,) = bridge.repo.glob("bench-results/logs/*/*.log")
+    assert "> weights" in log.read_text() and "> changed" in log.read_text()
 
 
 @pytest.mark.parametrize("left_out, depth", [("blob:none", 3), ("tree:0", 0)])

@@ -4,15 +4,14 @@
 
 #include "bridge/ci/buildkite/condition.hpp"
 #include "bridge/ci/buildkite/interpolate.hpp"
-#include "bridge/ci/run/sources.hpp"
-#include "bridge/git/git.hpp"
+#include "bridge/git/repository.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::ci::buildkite {
 namespace {
 
 Variables build_variables(const Invocation& invocation) {
-  const auto from_git = [&](const Strings& arguments) { return ask_repository(invocation.root, arguments); };
+  const auto local = GitRepository::at(invocation.root);
   const Expr event = read_event(invocation.event_file);
   const Expr request = event["pull_request"];
   Strings labels;
@@ -20,15 +19,14 @@ Variables build_variables(const Invocation& invocation) {
     labels.push_back(label["name"].to_text());
   std::string branch =
       request.truthy() ? request["head"]["ref"].to_text() : split(event["ref"].to_text(), '/', 3).back();
-  if (branch.empty()) branch = from_git({"symbolic-ref", "--quiet", "--short", "HEAD"});
-  const std::string owner =
-      fs::path(bare_repository_url(origin_url(invocation.root))).parent_path().filename();
+  if (branch.empty()) branch = local.head_branch();
+  const std::string owner = fs::path(bare_repository_url(local.origin_url())).parent_path().filename();
   Variables own{{"BRANCH", branch},
-                {"COMMIT", find_commit(invocation.root, "HEAD").value_or("HEAD")},
-                {"MESSAGE", from_git({"log", "-1", "--format=format:%B"})},
-                {"BUILD_AUTHOR", from_git({"log", "-1", "--format=%an"})},
-                {"BUILD_AUTHOR_EMAIL", from_git({"log", "-1", "--format=%ae"})},
-                {"REPO", origin_url(invocation.root)},
+                {"COMMIT", local.find_commit("HEAD").value_or("HEAD")},
+                {"MESSAGE", local.message("HEAD")},
+                {"BUILD_AUTHOR", local.author_name("HEAD")},
+                {"BUILD_AUTHOR_EMAIL", local.author_email("HEAD")},
+                {"REPO", local.origin_url()},
                 {"TAG", event["ref"].to_text().starts_with("refs/tags/") ? branch : ""},
                 {"BUILD_ID", random_hex(32)},
                 {"BUILD_NUMBER", "1"},

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "bridge/ci/compile/labels.hpp"
-#include "bridge/ci/run/sources.hpp"
+#include "bridge/ci/model/checkout_step.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::ci::buildkite {

@@ -6,8 +6,8 @@
 #include "bridge/ci/compile/labels.hpp"
 #include "bridge/ci/compile/script.hpp"
 #include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/model/checkout_step.hpp"
 #include "bridge/ci/model/yaml.hpp"
-#include "bridge/ci/run/sources.hpp"
 #include "bridge/job/job_spec.hpp"
 #include "support/log.hpp"
 

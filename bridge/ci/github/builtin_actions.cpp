@@ -1,6 +1,7 @@
 #include "bridge/ci/github/builtin_actions.hpp"
 
-#include "bridge/ci/run/sources.hpp"
+#include "bridge/ci/model/checkout_step.hpp"
+#include "bridge/git/repository.hpp"
 
 namespace bridge::ci::github {
 namespace {
@@ -62,7 +63,7 @@ void use_checkout(const Use& use) {
   if (ref.starts_with("refs/tags/")) checkout.tags = split(ref, '/', 3).back();
   if (to_lower(use.settled("fetch-tags", "false")) == "true") checkout.tags = "*";
   if (to_lower(use.settled("lfs", "false")) == "true") checkout.lfs = LfsMode::download;
-  if (!is_own) checkout.commit = find_commit(use.draft.invocation.root, ref).value_or(ref);
+  if (!is_own) checkout.commit = GitRepository::at(use.draft.invocation.root).find_commit(ref).value_or(ref);
   add_checkout(checkout, {Expr::text(ref), use.input("path", "."), use.input("clean", "true")}, use.step,
                use.draft.job);
 }

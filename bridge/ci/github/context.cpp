@@ -1,7 +1,6 @@
 #include "bridge/ci/github/context.hpp"
 
-#include "bridge/ci/run/sources.hpp"
-#include "bridge/git/git.hpp"
+#include "bridge/git/repository.hpp"
 #include "support/time.hpp"
 
 namespace bridge::ci::github {
@@ -52,7 +51,7 @@ Expr object_of(const Variables& texts) {
 }
 
 Expr make_context(const Yaml& workflow, const Invocation& invocation) {
-  const auto from_git = [&](const Strings& arguments) { return ask_repository(invocation.root, arguments); };
+  const auto local = GitRepository::at(invocation.root);
   Expr event = read_event(invocation.event_file);
   const std::string name = choose_event(workflow["on"], invocation, event);
   const auto real_event = env_value("GITHUB_EVENT_PATH");
@@ -76,17 +75,16 @@ Expr make_context(const Yaml& workflow, const Invocation& invocation) {
   const std::string number = first_text({request["number"].to_text(), event["number"].to_text()});
   std::string ref = event["ref"].to_text();
   if (name == "pull_request") ref = "refs/pull/" + first_text({number, "0"}) + "/merge";
-  if (!ref.starts_with("refs/")) ref = from_git({"symbolic-ref", "--quiet", "HEAD"});
-  if (const std::string tag = ref.empty() ? from_git({"describe", "--tags", "--exact-match"}) : "";
-      !tag.empty())
-    ref = "refs/tags/" + tag;
+  if (!ref.starts_with("refs/")) ref = local.head_ref();
+  if (const std::string tag = ref.empty() ? local.head_tag() : ""; !tag.empty()) ref = "refs/tags/" + tag;
   ref = fill("ref", ref);
   fill("ref_name", split(ref, '/', 3).back());
   fill("ref_type", ref.starts_with("refs/tags/") ? "tag" : "branch");
   fill("head_ref", request["head"]["ref"].to_text());
   fill("base_ref", request["base"]["ref"].to_text());
-  const std::string sha = fill("sha", first_text({from_git({"rev-parse", "HEAD"}), std::string(40, '0')}));
-  const std::string origin = bare_repository_url(origin_url(invocation.root));
+  const std::string no_commit(40, '0');
+  const std::string sha = fill("sha", local.commit_id("HEAD").value_or(no_commit));
+  const std::string origin = bare_repository_url(local.origin_url());
   const fs::path home = origin.empty() ? "local" / invocation.root.filename() : fs::path(origin);
   const std::string repository =
       fill("repository", first_text({event["repository"]["full_name"].to_text(),
@@ -111,12 +109,10 @@ Expr make_context(const Yaml& workflow, const Invocation& invocation) {
   if (!is_real && !invocation.event_file) {
     event = Expr::object({{"ref", Expr::text(ref)}, {"repository", object_of({{"full_name", repository}})}});
     if (name == "push") {
-      const std::string parent = from_git({"rev-parse", "--verify", "--quiet", sha + "^"});
-      const Expr commit =
-          object_of({{"id", sha}, {"message", from_git({"log", "-1", "--format=format:%B", sha})}});
-      event = with_members(event, {{"before", Expr::text(first_text({parent, std::string(40, '0')}))},
-                                   {"after", Expr::text(sha)},
-                                   {"head_commit", commit}});
+      const std::string parent = local.commit_id(sha + "^").value_or(no_commit);
+      const Expr commit = object_of({{"id", sha}, {"message", local.message(sha)}});
+      event = with_members(
+          event, {{"before", Expr::text(parent)}, {"after", Expr::text(sha)}, {"head_commit", commit}});
     }
   }
   return with_members(

@@ -6,6 +6,7 @@
 #include "bridge/ci/run/board.hpp"
 #include "bridge/ci/run/schedule.hpp"
 #include "bridge/engine/verdict.hpp"
+#include "bridge/git/command.hpp"
 #include "bridge/run/coordinator.hpp"
 #include "bridge/run/local_executor.hpp"
 #include "support/log.hpp"
@@ -17,11 +18,10 @@ namespace {
 
 /// The bridge's own, less its settings, its secrets, and what belongs to the CI job that has started it.
 Variables local_environment(const Invocation& invocation) {
-  Variables variables = current_environment();
+  Variables variables = without_git_location(current_environment());
   std::erase_if(variables, [&](const auto& variable) {
     const Strings prefixes{"SLURM_BRIDGE_", "SB_", "GITHUB_", "ACTIONS_", "RUNNER_", "INPUT_", "BUILDKITE"};
     return invocation.secrets.contains(variable.first) ||
-           contains_item({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, variable.first) ||
            std::ranges::any_of(prefixes,
                                [&](const std::string& prefix) { return variable.first.starts_with(prefix); });
   });

@@ -1,0 +1,104 @@
+#include "bridge/git/repository.hpp"
+
+namespace bridge {
+
+GitRepository GitRepository::containing(fs::path folder) {
+  return {std::move(folder), true};
+}
+
+GitRepository GitRepository::at(fs::path folder) {
+  const bool is_top = git_top_level(folder) == fs::weakly_canonical(folder);
+  return {std::move(folder), is_top};
+}
+
+std::optional<std::string> GitRepository::ask(const Strings& arguments) const {
+  return exists_ ? try_git(folder_, arguments) : std::nullopt;
+}
+
+std::optional<std::string> GitRepository::commit_id(const std::string& name) const {
+  return ask({"rev-parse", "--verify", "--quiet", "--end-of-options", name + "^{commit}"});
+}
+
+std::optional<std::string> GitRepository::find_commit(const std::string& name) const {
+  if (auto id = commit_id(name)) return id;
+  return commit_id("origin/" + (name.starts_with("refs/heads/") ? split(name, '/', 3).back() : name));
+}
+
+std::string GitRepository::format_commit(const std::string& commit, const std::string& format) const {
+  if (commit.empty() || commit.starts_with('-')) return {};
+  return ask({"log", "-1", "--no-show-signature", "--format=" + format, commit, "--"}).value_or("");
+}
+
+std::optional<CommitSummary> GitRepository::summary(const std::string& commit) const {
+  const Strings lines = split(format_commit(commit, "%H%n%ct%n%s"), '\n');
+  if (lines.size() < 3) return std::nullopt;
+  return CommitSummary{lines[0], parse_integer(lines[1]).value_or(0), lines[2]};
+}
+
+std::string GitRepository::message(const std::string& commit) const {
+  return format_commit(commit, "format:%B");
+}
+
+std::string GitRepository::author_name(const std::string& commit) const {
+  return format_commit(commit, "%an");
+}
+
+std::string GitRepository::author_email(const std::string& commit) const {
+  return format_commit(commit, "%ae");
+}
+
+Strings GitRepository::parents(const std::string& commit) const {
+  Strings ids;
+  // In a shallow clone, only the raw object still names them.
+  for (const auto& line : split_lines(ask({"cat-file", "commit", commit}).value_or(""))) {
+    if (line.empty()) break;
+    if (line.starts_with("parent ")) ids.push_back(split_once(line, ' ').second);
+  }
+  return ids;
+}
+
+Strings GitRepository::ancestors(const std::string& commit, int most) const {
+  return split_lines(
+      ask({"rev-list", "--date-order", "--skip=1", "-n", std::to_string(most), commit, "--"}).value_or(""));
+}
+
+bool GitRepository::lacks_history(const std::string& commit, int depth) const {
+  if (depth == 1 || ask({"rev-parse", "--is-shallow-repository"}) != "true") return false;
+  return depth == 0 || parse_integer(git(folder_, {"rev-list", "--count", commit})) < depth;
+}
+
+Variables GitRepository::nested_repositories(const std::string& commit) const {
+  constexpr std::string_view gitlink_mode = "160000";
+  Variables found;
+  for (const auto& line : split_records(git(folder_, {"ls-tree", "-rz", commit}), '\0')) {
+    const auto [entry, path] = split_once(line, '\t');
+    if (entry.starts_with(gitlink_mode)) found[path] = split(entry, ' ').back();
+  }
+  return found;
+}
+
+Variables GitRepository::submodules(const std::string& commit) const {
+  return ask({"cat-file", "-e", commit + ":.gitmodules"}) ? nested_repositories(commit) : Variables();
+}
+
+std::string GitRepository::head_ref() const {
+  return ask({"symbolic-ref", "--quiet", "HEAD"}).value_or("");
+}
+
+std::string GitRepository::head_branch() const {
+  return ask({"symbolic-ref", "--quiet", "--short", "HEAD"}).value_or("");
+}
+
+std::string GitRepository::head_tag() const {
+  return ask({"describe", "--tags", "--exact-match"}).value_or("");
+}
+
+std::string GitRepository::origin_url() const {
+  return without_credentials(ask({"config", "--get", "remote.origin.url"}).value_or(""));
+}
+
+bool looks_like_commit(std::string_view word) {
+  return word.size() >= 7 && word.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+}  // namespace bridge
