@@ -4,6 +4,7 @@
 #include <set>
 
 #include "bridge/bench/cell_job.hpp"
+#include "bridge/results/compare/folders.hpp"
 #include "bridge/results/result_folder.hpp"
 #include "support/log.hpp"
 

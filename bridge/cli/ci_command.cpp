@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bridge/ci/load.hpp"
 #include "bridge/cli/log_printer.hpp"
 #include "bridge/cli/pipeline_report.hpp"
 #include "bridge/cli/site_flags.hpp"

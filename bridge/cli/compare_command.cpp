@@ -1,5 +1,6 @@
 #include "bridge/cli/result_flags.hpp"
 #include "bridge/results/compare/comparison_output.hpp"
+#include "bridge/results/compare/folders.hpp"
 #include "bridge/results/result_folder.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"

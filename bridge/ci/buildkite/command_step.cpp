@@ -6,6 +6,7 @@
 
 #include "bridge/ci/compile/labels.hpp"
 #include "bridge/ci/model/checkout_step.hpp"
+#include "bridge/ci/model/unsupported.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::ci::buildkite {

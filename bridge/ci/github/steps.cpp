@@ -4,6 +4,7 @@
 
 #include "bridge/ci/github/builtin_actions.hpp"
 #include "bridge/ci/github/context.hpp"
+#include "bridge/ci/model/unsupported.hpp"
 #include "support/shell.hpp"
 
 namespace bridge::ci::github {

@@ -33,15 +33,4 @@ fs::path repository_root(const fs::path& file);
 Expr read_event(const std::optional<fs::path>& file);
 /// The fork that a payload's pull request comes from; empty for none.
 std::string fork_of(const Expr& event);
-/// Reads a workflow or a Buildkite pipeline, and keeps the jobs that were asked for.
-Unit load_pipeline(const Invocation& invocation);
-
-/// What the config puts in place of an action or a plugin, with or without its version; null for nothing.
-const ActionOverride* find_override(const Config& config, const std::string& name, char version_mark);
-/// The error for one that cannot run, with the lines to add.
-Error unsupported_action(const std::string& where, const std::string& problem, const std::string& name);
-/// Warns of commands that need what a cluster lacks.
-void check_commands(const std::string& script, const std::function<std::string(std::size_t)>& where,
-                    Findings& findings);
-
 }  // namespace bridge::ci

@@ -1,13 +1,9 @@
 #include "bridge/ci/run/board.hpp"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include <algorithm>
-#include <array>
 
-#include "bridge/remote/download.hpp"
-#include "support/handle.hpp"
+#include "bridge/ci/run/bad_request.hpp"
+#include "bridge/ci/run/bundle.hpp"
 #include "support/log.hpp"
 
 namespace bridge::ci {
@@ -15,24 +11,9 @@ namespace {
 
 constexpr std::uint64_t largest_request = 64 << 20;
 
-/// The job has asked for what cannot be, so its step fails. Any other error is the bridge's own.
-struct BadRequest : Error {
-  using Error::Error;
-};
-
 void check_artifact_name(const std::string& name) {
   if (name.empty() || name == "." || name == ".." || contains(name, "/"))
     throw BadRequest("'" + name + "' cannot be an artifact's name");
-}
-
-/// Runs `action`, whose errors are the job's.
-template <typename Action>
-auto on_behalf_of_job(const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw BadRequest(error.what());
-  }
 }
 
 bool is_request_id(const std::string& id) {
@@ -40,30 +21,6 @@ bool is_request_id(const std::string& id) {
 }
 
 }  // namespace
-
-void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::string& name) {
-  const Handle<archive, archive_read_free> reader(archive_read_new());
-  const auto damaged = [&] { return BadRequest("the artifact " + name + " is damaged"); };
-  archive_read_support_format_tar(reader.get());
-  if (archive_read_open_filename(reader.get(), bundle.c_str(), 1 << 16) != ARCHIVE_OK) throw damaged();
-  archive_entry* entry = nullptr;
-  for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
-    const char* path = status < ARCHIVE_WARN ? nullptr : archive_entry_pathname(entry);
-    if (path == nullptr || archive_entry_filetype(entry) != AE_IFREG || !stays_inside(path)) throw damaged();
-    // A repository among the artifacts could run its hooks on the runner. Later jobs still get it.
-    if (contains(to_lower("/" + std::string(path) + "/"), "/.git/")) continue;
-    const std::string inside = name + "/" + path;
-    on_behalf_of_job([&] { check_fetch_target(top, inside); });
-    create_folders((top / inside).parent_path());
-    PendingFile file(top / inside, (archive_entry_perm(entry) & 0100) != 0 ? 0777 : 0666);
-    std::array<char, 1 << 16> buffer;
-    for (la_ssize_t size = 0; (size = archive_read_data(reader.get(), buffer.data(), buffer.size())) != 0;) {
-      if (size < 0) throw damaged();
-      file.write({buffer.data(), static_cast<std::size_t>(size)});
-    }
-    file.commit();
-  }
-}
 
 void Board::set_meta_data(const std::string& key, const std::string& value) {
   records_ += join({"meta-data", key, "", value, ""}, std::string(1, '\0'));

@@ -43,7 +43,4 @@ private:
   Variables annotations_;
 };
 
-/// Writes the files of a tar archive below `top / name`, each whole or not at all, and nothing outside it.
-void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::string& name);
-
 }  // namespace bridge::ci

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "bridge/results/compare/comparison_output.hpp"
+#include "bridge/results/compare/folders.hpp"
 #include "bridge/results/compare/statistics.hpp"
 #include "bridge/results/compare/steps.hpp"
 #include "bridge/results/units.hpp"

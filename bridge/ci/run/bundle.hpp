@@ -1,0 +1,11 @@
+#pragma once
+
+#include "support/files.hpp"
+
+namespace bridge::ci {
+
+/// Unpacks a bundle, the tar file in which a job sends an artifact, below `top / name`. Each file appears
+/// whole or not at all, and none outside that folder. Throws `BadRequest` for a damaged bundle.
+void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::string& name);
+
+}  // namespace bridge::ci

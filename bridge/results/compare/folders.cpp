@@ -1,0 +1,89 @@
+#include "bridge/results/compare/folders.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace bridge::results {
+namespace {
+
+std::set<std::string> systems_of(const std::vector<StoredRun>& runs) {
+  std::set<std::string> systems;
+  for (const auto& run : runs) systems.insert(run.entry.system);
+  return systems;
+}
+
+void name_systems_by_file(std::vector<StoredRun>& runs) {
+  for (auto& run : runs) run.entry.system = guess_from_name(run.entry.file).system;
+}
+
+/// "r7" and "sample-7" become "r" and "sample", but "cuda-A100" stays.
+void drop_run_numbers(std::vector<StoredRun>& runs) {
+  for (auto& run : runs) {
+    std::string& system = run.entry.system;
+    const std::string stem = system.substr(0, system.find_last_not_of(decimal_digits) + 1);
+    if (!run.indexed && (stem.ends_with('-') || !contains(stem, "-")))
+      system = stem.substr(0, stem.find_last_not_of('-') + 1);
+  }
+}
+
+void match_systems(std::vector<StoredRun>& base, std::vector<StoredRun>& next) {
+  const auto overlap = [&] {
+    const auto known = systems_of(base);
+    return std::ranges::any_of(next, [&](const StoredRun& run) { return known.contains(run.entry.system); });
+  };
+  if (systems_of(base) == systems_of(next)) return;
+  const bool both_indexed = base[0].indexed && next[0].indexed;
+  if (!overlap() && !both_indexed) {
+    name_systems_by_file(base);
+    name_systems_by_file(next);
+  }
+  if (systems_of(base) != systems_of(next)) {
+    drop_run_numbers(base);
+    drop_run_numbers(next);
+  }
+  if (overlap() || (both_indexed && systems_of(base).size() + systems_of(next).size() > 2)) return;
+  for (auto* side : {&base, &next}) {
+    for (auto& run : *side) run.entry.system.clear();
+  }
+}
+
+std::vector<Run> read_runs(const std::vector<StoredRun>& stored) {
+  std::vector<Run> runs;
+  runs.reserve(stored.size());
+  for (const auto& run : stored) runs.push_back(read_run(run));
+  return runs;
+}
+
+}  // namespace
+
+Comparison compare_paths(const fs::path& base, const fs::path& next, const Rules& rules, Design design) {
+  auto base_runs = list_runs(base);
+  auto next_runs = list_runs(next);
+  match_systems(base_runs, next_runs);
+  if (!fs::is_directory(next)) {
+    // One file against a history of many systems asks about its own system only, and is not its own history.
+    const bool among_others = fs::is_directory(base) && base_runs.size() > 1;
+    std::erase_if(base_runs, [&](const StoredRun& run) {
+      std::error_code ignored;
+      const bool is_itself =
+          among_others && !run.files.empty() && fs::equivalent(run.files[0], next, ignored);
+      return is_itself || run.entry.system != next_runs[0].entry.system;
+    });
+  }
+  return compare_runs(read_runs(base_runs), read_runs(next_runs), rules, design);
+}
+
+Comparison compare_newest(const std::vector<StoredRun>& runs, const Rules& rules) {
+  std::vector<Run> history;
+  std::vector<Run> newest;
+  std::map<std::string, std::size_t> taken;
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    const std::size_t age = taken[run->entry.system]++;
+    if (age <= nightly_history) (age == 0 ? newest : history).push_back(read_run(*run));
+  }
+  std::ranges::reverse(history);
+  std::ranges::reverse(newest);
+  return compare_runs(std::move(history), std::move(newest), rules, Design::nightly);
+}
+
+}  // namespace bridge::results

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "bridge/results/result_folder.hpp"
+
+namespace bridge::results {
+
+/// Compares two files or folders. Files that no index describes are matched by name, less commits and dates.
+Comparison compare_paths(const fs::path& base, const fs::path& next, const Rules& rules, Design design);
+/// Judges the last run of each system against those before it.
+Comparison compare_newest(const std::vector<StoredRun>& runs, const Rules& rules);
+
+}  // namespace bridge::results
