@@ -79,11 +79,7 @@ void add_secret(std::string_view value) {
 
 std::string mask(std::string_view text) {
   const std::scoped_lock lock(masks_mutex);
-  std::string masked(text);
-  for (const auto& secret : masked_texts) {
-    if (contains(masked, secret)) masked = replace_all(masked, secret, "***");
-  }
-  return masked;
+  return replace_with_stars(text, masked_texts);
 }
 
 void print(std::string_view bytes) {

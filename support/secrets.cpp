@@ -88,4 +88,12 @@ Strings texts_to_mask(const Strings& secrets) {
   return texts;
 }
 
+std::string replace_with_stars(std::string_view text, const Strings& texts) {
+  std::string masked(text);
+  for (const auto& secret : texts) {
+    if (contains(masked, secret)) masked = replace_all(masked, secret, "***");
+  }
+  return masked;
+}
+
 }  // namespace bridge

@@ -16,19 +16,14 @@ Redactor::Redactor(const Variables& secrets) {
   });
 }
 
-std::string Redactor::masked(std::string text) const {
-  for (const auto& secret : texts_) text = replace_all(text, secret, "***");
-  return text;
-}
-
 std::optional<std::string> Redactor::clean_copy(const fs::path& folder, const std::string& name,
                                                 const fs::path& target) {
   if (texts_.empty()) return std::nullopt;
   const fs::path source = folder / name;
   std::string text = fs::file_size(source) <= most_result_bytes ? read_file(source) : "";
   if (text.find('\0') != std::string::npos) text.clear();
-  const std::string clean_text = masked(text);
-  const fs::path clean = masked(name);
+  const std::string clean_text = replace_with_stars(text, texts_);
+  const fs::path clean = replace_with_stars(name, texts_);
   if (clean_text == text && clean.string() == name) return std::nullopt;
 
   fs::path unused = clean;

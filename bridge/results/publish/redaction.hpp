@@ -21,8 +21,6 @@ public:
                                         const fs::path& target);
 
 private:
-  std::string masked(std::string text) const;
-
   Strings texts_;
   std::set<fs::path> copies_;
 };
