@@ -61,7 +61,7 @@ Fitting::Fitting(const slurm::QueuedJob& job, const slurm::JobDetails& details,
   for (auto& need : needs_) {
     if (most_nodes_ == 1) need.per_node = std::max(need.per_node, need.total);
   }
-  for (const std::size_t index : all) fits_.push_back(judge(index));
+  for (const std::size_t index : all) fits_.push_back(fit_of_node(index));
 }
 
 void Fitting::add_needs(const slurm::QueuedJob& job) {
@@ -90,7 +90,7 @@ void Fitting::add_needs(const slurm::QueuedJob& job) {
   needs_.push_back(std::move(memory));
 }
 
-NodeFit Fitting::judge(std::size_t index) const {
+NodeFit Fitting::fit_of_node(std::size_t index) const {
   const slurm::Node& node = *nodes_[index];
   const auto shown = [](const Need& need, std::uint64_t amount) {
     return need.kind == "memory" ? format_bytes(amount) : std::to_string(amount);

@@ -45,7 +45,7 @@ private:
   };
 
   void add_needs(const slurm::QueuedJob& job);
-  NodeFit judge(std::size_t index) const;
+  NodeFit fit_of_node(std::size_t index) const;
   std::vector<std::size_t> nodes_of(const std::vector<Fit>& kinds) const;
   /// The first need that the best `count` of these nodes cannot meet.
   const Need* unmet(const std::vector<std::size_t>& members, std::size_t count,

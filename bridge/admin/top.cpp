@@ -90,7 +90,7 @@ private:
   }
 
   std::string prompt() const {
-    if (!doomed_.empty()) return "cancel job " + doomed_words_ + "? y/n";
+    if (!job_to_cancel_.empty()) return "cancel job " + doomed_words_ + "? y/n";
     if (is_typing_) return "filter: " + filter_ + "_";
     if (shows_text()) return "arrows scroll  esc back  q quit";
     return std::string(page_ == Page::jobs ? "enter details  l log  c cancel  tab nodes" : "tab jobs") +
@@ -128,7 +128,7 @@ private:
       lines.push_back({row < body.size() ? body[row] : "", is_selected ? Style::selected : Style::plain});
     }
     lines.push_back({data_.problem.empty() ? data_.notice : data_.problem, Style::heading});
-    lines.push_back({prompt(), doomed_.empty() ? Style::plain : Style::selected});
+    lines.push_back({prompt(), job_to_cancel_.empty() ? Style::plain : Style::selected});
     // On a tiny terminal, a question still shows.
     if (lines.size() > screen_.height())
       lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(screen_.height()));
@@ -166,9 +166,9 @@ private:
   void press(const std::string& key) {
     const QueuedJob* job = page_ == Page::jobs ? selected() : nullptr;
     if (key == "resize") return;
-    if (!doomed_.empty()) {
-      if (key == "y" || key == "Y") feed_.cancel(doomed_);
-      doomed_.clear();
+    if (!job_to_cancel_.empty()) {
+      if (key == "y" || key == "Y") feed_.cancel(job_to_cancel_);
+      job_to_cancel_.clear();
     } else if (is_typing_) {
       type(key);
     } else if (key == "q") {
@@ -183,7 +183,7 @@ private:
       open(key == "l" ? Page::log : Page::details);
     } else if (key == "c" && job != nullptr) {
       // The answer is about this job, even if the list changes under the question.
-      doomed_ = job->id_for_commands();
+      job_to_cancel_ = job->id_for_commands();
       doomed_words_ = fmt::format("{} ({}, of {})", clip_to_width(job->id(), 24),
                                   clip_to_width(printable(job->name), 24), job->user);
     } else {
@@ -204,7 +204,7 @@ private:
   bool follows_ = false;
   std::string filter_;
   bool is_typing_ = false;
-  std::string doomed_;
+  std::string job_to_cancel_;
   std::string doomed_words_;
   bool is_done_ = false;
 };

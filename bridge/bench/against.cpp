@@ -104,7 +104,7 @@ TwoTrees::TwoTrees(const Checkout& checkout, const std::string& base_commit, con
   stages_ = {stage_side(base_side, std::move(base)), stage_side(next_side, work_tree.entries())};
 }
 
-Strings TwoTrees::doubts() const {
+Strings TwoTrees::warnings() const {
   constexpr std::ptrdiff_t most_named = 10;
   if (shared_programs_.empty()) return {};
   const std::ptrdiff_t named = std::min(std::ssize(shared_programs_), most_named);

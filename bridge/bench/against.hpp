@@ -16,7 +16,7 @@ public:
 
   const std::vector<std::shared_ptr<const Stage>>& stages() const { return stages_; }
   /// A warning if included files look like programs or libraries: they are the same build on both sides.
-  Strings doubts() const;
+  Strings warnings() const;
 
 private:
   TemporaryFolder base_files_;

@@ -28,7 +28,7 @@ std::string failure_of(const JobRecord& job) {
   return job.reason.empty() ? std::string(state_name(job.state)) : job.reason;
 }
 
-bool lacked_room(const JobRecord& job, const fs::path& folder) {
+bool disk_was_full(const JobRecord& job, const fs::path& folder) {
   const auto says = [&](int code) {
     return contains(job.fetch_error, std::generic_category().message(code));
   };
@@ -37,11 +37,11 @@ bool lacked_room(const JobRecord& job, const fs::path& folder) {
 
 }  // namespace
 
-CellWatcher::CellWatcher(std::string suite, std::string site, Ticket ticket, fs::path incoming,
+CellWatcher::CellWatcher(std::string suite, std::string site, PendingRun pending, fs::path incoming,
                          const fs::path& logs)
     : suite_(std::move(suite)),
       site_(std::move(site)),
-      ticket_(std::move(ticket)),
+      pending_(std::move(pending)),
       incoming_(std::move(incoming)),
       logs_(logs / cell_folder(suite_)) {}
 
@@ -60,7 +60,7 @@ void CellWatcher::write_log(const std::string& job, std::string_view bytes) {
   } catch (const Error& error) {
     // An error here would cancel the jobs.
     if (!std::exchange(has_lost_log_, true))
-      log::warn("{}; 'slurm-bridge logs {}' has the whole log", error.what(), ticket_.run_id);
+      log::warn("{}; 'slurm-bridge logs {}' has the whole log", error.what(), pending_.run_id);
   }
 }
 
@@ -70,24 +70,24 @@ void CellWatcher::on_log(const std::string& job, std::optional<int> /*task*/, st
 
 void CellWatcher::on_finished(const JobRecord& job) {
   write_log(job.name, "");
-  log::info("[{}/{}] {}: {}", ++finished_, ticket_.cells.size(), job.name, outcome_line(job));
+  log::info("[{}/{}] {}: {}", ++finished_, pending_.cells.size(), job.name, outcome_line(job));
 }
 
 std::vector<CellResult> CellWatcher::results(const RunRecord& run, const Variables& secrets) const {
   results::Redactor redactor(secrets);
   std::vector<CellResult> cells;
   for (const auto& job : run.jobs) {
-    const auto cell = ticket_.cells.find(ticket_.cells.contains("") ? "" : job.name);
-    if (cell == ticket_.cells.end()) continue;
-    if (lacked_room(job, incoming_))
+    const auto cell = pending_.cells.find(pending_.cells.contains("") ? "" : job.name);
+    if (cell == pending_.cells.end()) continue;
+    if (disk_was_full(job, incoming_))
       throw Error(job.fetch_error,
                   "free some space on this machine and start bench again, which fetches the results");
     results::IndexEntry entry{
-        .commit = ticket_.commit,
+        .commit = pending_.commit,
         .suite = suite_,
         .system = cell->first,
         .cell = cell->second,
-        .run_id = ticket_.run_id,
+        .run_id = pending_.run_id,
         .job_id = job.job_id,
         .node = join(job.nodes, ","),
         .gpu = job.gpu,
@@ -97,7 +97,7 @@ std::vector<CellResult> CellWatcher::results(const RunRecord& run, const Variabl
         .measured_at = unix_now(),
         .failure = log::mask(failure_of(job)),
         .site = site_,
-        .uncommitted = ticket_.uncommitted};
+        .uncommitted = pending_.uncommitted};
     cells.push_back({job, std::move(entry), folder_for(job.name), log_for(job.name), job.hint});
     const fs::path& folder = cells.back().folder;
     for (auto& name : cells.back().job.fetched)

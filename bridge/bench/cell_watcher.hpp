@@ -3,7 +3,7 @@
 #include <set>
 
 #include "bridge/bench/history.hpp"
-#include "bridge/bench/ticket.hpp"
+#include "bridge/bench/pending_run.hpp"
 #include "bridge/job/executor.hpp"
 
 namespace bridge::bench {
@@ -11,7 +11,8 @@ namespace bridge::bench {
 /// Follows the jobs of a run: each cell's log goes to a file, and its end to one line.
 class CellWatcher final : public Observer {
 public:
-  CellWatcher(std::string suite, std::string site, Ticket ticket, fs::path incoming, const fs::path& logs);
+  CellWatcher(std::string suite, std::string site, PendingRun pending, fs::path incoming,
+              const fs::path& logs);
 
   /// Where a job's results are fetched to.
   fs::path folder_for(const std::string& job) const;
@@ -29,7 +30,7 @@ private:
 
   std::string suite_;
   std::string site_;
-  Ticket ticket_;
+  PendingRun pending_;
   fs::path incoming_;
   fs::path logs_;
   std::set<std::string> opened_;

@@ -24,7 +24,7 @@ std::string commit_in_name(const std::string& name, const std::string& commit) {
 }
 
 /// The name with "latest" for the commit.
-std::string lasting_name(const std::string& name, const std::string& commit) {
+std::string latest_name(const std::string& name, const std::string& commit) {
   return replace_all(name, commit_in_name(name, commit), "latest");
 }
 
@@ -72,17 +72,17 @@ bool History::has_first_site() const {
   return results::first_sites(index().ordered()).contains(suite_);
 }
 
-std::string History::site_shelf(const Index& index) const {
+std::string History::site_subfolder(const Index& index) const {
   const std::string first = results::first_sites(index.ordered())[suite_];
   return first.empty() || first == site_ ? "" : "sites/" + cell_folder(site_) + "/";
 }
 
 fs::path History::logs_folder() const {
-  return folder_ / (site_shelf(index()) + "logs");
+  return folder_ / (site_subfolder(index()) + "logs");
 }
 
 std::vector<IndexEntry> History::own_entries(const Index& index) const {
-  const bool is_first_site = site_shelf(index).empty();
+  const bool is_first_site = site_subfolder(index).empty();
   auto entries = index.ordered();
   std::erase_if(entries, [&](const IndexEntry& entry) {
     return !is_rebuilt(entry) &&
@@ -107,11 +107,11 @@ void History::name_sites(const std::function<std::string(const std::string&)>& s
   if (has_changed) all.save(folder_ / results::index_file_name);
 }
 
-std::map<std::string, History::Standing> History::standings(const std::string& commit) const {
-  std::map<std::string, Standing> by_cell;
+std::map<std::string, History::CellStatus> History::cell_statuses(const std::string& commit) const {
+  std::map<std::string, CellStatus> by_cell;
   for (const auto& entry : own_entries(index())) {
     if (entry.suite == suite_ && entry.commit == commit)
-      by_cell[entry.system] = entry.failure.empty() ? Standing::measured : Standing::failed;
+      by_cell[entry.system] = entry.failure.empty() ? CellStatus::measured : CellStatus::failed;
   }
   return by_cell;
 }
@@ -133,20 +133,20 @@ void History::fetch_from(results::Publisher& publisher) {
   fs::remove_all(downloads);
 }
 
-IndexEntry History::place(const CellResult& cell, const std::string& name, const Index& index,
-                          const std::string& site_shelf, bool with_twins) const {
+IndexEntry History::entry_for_file(const CellResult& cell, const std::string& name, const Index& index,
+                                   const std::string& site_subfolder, bool with_latest_copies) const {
   IndexEntry entry = cell.entry;
   const std::string id = commit_in_name(name, entry.commit);
-  const std::string lasting = lasting_name(name, entry.commit);
-  const std::string shelf =
-      site_shelf +
+  const std::string latest = latest_name(name, entry.commit);
+  const std::string subfolder =
+      site_subfolder +
       (id.empty() ? "commits/" + (entry.commit.empty() ? entry.run_id : entry.commit.substr(0, 12)) + "/"
                   : "");
   const auto is_in_name = [&](const auto& value) {
-    return contains(to_lower(lasting), to_lower(value.second));
+    return contains(to_lower(latest), to_lower(value.second));
   };
   const auto is_taken = [&](const std::string& prefix) {
-    const IndexEntry* other = index.find_file(shelf + prefix + name);
+    const IndexEntry* other = index.find_file(subfolder + prefix + name);
     return other != nullptr && !is_rebuilt(*other) &&
            (other->suite != entry.suite || other->system != entry.system ||
             (!other->site.empty() && other->site != entry.site));
@@ -155,9 +155,9 @@ IndexEntry History::place(const CellResult& cell, const std::string& name, const
   if (!std::ranges::all_of(entry.cell, is_in_name) || is_taken(""))
     prefix = cell_folder(cell_name(suite_, entry.system)) + "/";
   if (is_taken(prefix)) prefix = cell_folder(suite_) + "/" + prefix;
-  entry.file = shelf + prefix + name;
+  entry.file = subfolder + prefix + name;
   // A name without the commit is what readers on the server ask for, so it always stands for the newest.
-  if (with_twins || id.empty()) entry.series = site_shelf + prefix + lasting;
+  if (with_latest_copies || id.empty()) entry.series = site_subfolder + prefix + latest;
   return entry;
 }
 
@@ -191,12 +191,12 @@ void History::store(const std::vector<results::Publication>& arrivals, Index& in
   index.save(folder_ / results::index_file_name);
 }
 
-std::vector<results::Publication> History::file(std::vector<CellResult>& cells, const results::Commit& commit,
-                                                bool with_twins) {
+std::vector<results::Publication> History::add_run(std::vector<CellResult>& cells,
+                                                   const results::Commit& commit, bool with_latest_copies) {
   const FileLock lock = locked();
   Index all = index();
   all.add(commit);
-  const std::string shelf = site_shelf(all);
+  const std::string subfolder = site_subfolder(all);
   Index planned = all;
   std::vector<results::Publication> filed;
   for (auto& cell : cells) {
@@ -205,7 +205,7 @@ std::vector<results::Publication> History::file(std::vector<CellResult>& cells, 
       if (!holds_results(cell, cell.folder / name, name)) opaque.insert(name);
     }
     for (const auto& name : cell.job.fetched) {
-      IndexEntry entry = place(cell, name, planned, shelf, with_twins);
+      IndexEntry entry = entry_for_file(cell, name, planned, subfolder, with_latest_copies);
       entry.opaque = opaque.contains(name);
       const IndexEntry* earlier = all.find(entry);
       // What a failed job has left never takes the place of a whole result.
@@ -220,23 +220,23 @@ std::vector<results::Publication> History::file(std::vector<CellResult>& cells, 
   return filed;
 }
 
-Index History::file_uncommitted(std::vector<CellResult>& cells, const results::Commit& commit,
-                                const std::string& run_id) const {
-  const fs::path shelf = fs::path(results::uncommitted_folder_name) / cell_folder(run_id);
+Index History::add_uncommitted_run(std::vector<CellResult>& cells, const results::Commit& commit,
+                                   const std::string& run_id) const {
+  const fs::path subfolder = fs::path(results::uncommitted_folder_name) / cell_folder(run_id);
   Index apart;
   apart.add(commit);
-  for (auto& [source, entry] : History(folder_ / shelf, suite_, site_).file(cells, commit, false)) {
-    if (!entry.file.empty()) entry.file = shelf / entry.file;
+  for (auto& [source, entry] : History(folder_ / subfolder, suite_, site_).add_run(cells, commit, false)) {
+    if (!entry.file.empty()) entry.file = subfolder / entry.file;
     apart.add(std::move(entry));
   }
   for (auto& cell : cells) {
-    for (auto& name : cell.files) name = shelf / name;
+    for (auto& name : cell.files) name = subfolder / name;
   }
   return apart;
 }
 
-results::Comparison History::judge(const std::string& run_id, const results::Rules& rules,
-                                   const Index& apart) const {
+results::Comparison History::compare_run(const std::string& run_id, const results::Rules& rules,
+                                         const Index& apart) const {
   Index known = index();
   known.merge(apart);
   const auto all = own_entries(known);
@@ -247,7 +247,7 @@ results::Comparison History::judge(const std::string& run_id, const results::Rul
   for (auto older = all.rbegin(); older != all.rend(); ++older) {
     IndexEntry entry = *older;
     entry.site.clear();
-    const std::string name = lasting_name(results::without_gz(entry.file), entry.commit);
+    const std::string name = latest_name(results::without_gz(entry.file), entry.commit);
     if (entry.run_id == run_id) reached.insert(cells_by_name[name] = entry.system);
     if (is_rebuilt(entry)) {
       // Only its name tells whose it is.

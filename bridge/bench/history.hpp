@@ -28,9 +28,9 @@ class History {
 public:
   History(fs::path folder, std::string suite, std::string site);
 
-  enum class Standing { not_measured, failed, measured };
+  enum class CellStatus { not_measured, failed, measured };
   /// By cell, for its last run at a commit.
-  std::map<std::string, Standing> standings(const std::string& commit) const;
+  std::map<std::string, CellStatus> cell_statuses(const std::string& commit) const;
   results::Index index() const;
   /// Whether any result of the suite names its site. The first site to measure it gets the plain file names.
   bool has_first_site() const;
@@ -41,21 +41,22 @@ public:
   void fetch_from(results::Publisher& publisher);
   /// Files the results of one commit, under names that no other cell or commit has. A file that is cut short
   /// fails its cell. Filing a run twice does no harm.
-  std::vector<results::Publication> file(std::vector<CellResult>& cells, const results::Commit& commit,
-                                         bool with_twins);
+  std::vector<results::Publication> add_run(std::vector<CellResult>& cells, const results::Commit& commit,
+                                            bool with_latest_copies);
   /// Files a run apart from the history, and returns its index, with paths from the output folder.
-  results::Index file_uncommitted(std::vector<CellResult>& cells, const results::Commit& commit,
-                                  const std::string& run_id) const;
+  results::Index add_uncommitted_run(std::vector<CellResult>& cells, const results::Commit& commit,
+                                     const std::string& run_id) const;
   /// Judges the cells of a run against the runs before it. `apart` lists a run that is not in the history.
-  results::Comparison judge(const std::string& run_id, const results::Rules& rules,
-                            const results::Index& apart) const;
+  results::Comparison compare_run(const std::string& run_id, const results::Rules& rules,
+                                  const results::Index& apart) const;
 
 private:
   FileLock locked() const;
-  results::IndexEntry place(const CellResult& cell, const std::string& name, const results::Index& index,
-                            const std::string& site_shelf, bool with_twins) const;
+  results::IndexEntry entry_for_file(const CellResult& cell, const std::string& name,
+                                     const results::Index& index, const std::string& site_subfolder,
+                                     bool with_latest_copies) const;
   /// "sites/NAME/", or nothing for the first site.
-  std::string site_shelf(const results::Index& index) const;
+  std::string site_subfolder(const results::Index& index) const;
   /// The entries of this suite and site, and those that a rebuilt index has without a suite, oldest first.
   std::vector<results::IndexEntry> own_entries(const results::Index& index) const;
   void store(const std::vector<results::Publication>& arrivals, results::Index& index) const;

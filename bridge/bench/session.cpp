@@ -21,7 +21,7 @@ std::string digest_of(const Strings& parts) {
 }
 
 /// Starts that would do the same work share this folder, with its lock and its ticket.
-fs::path desk_for(const BenchRequest& request, const Site& site) {
+fs::path progress_folder_for(const BenchRequest& request, const Site& site) {
   Strings identity = request.only;
   std::ranges::sort(identity);
   append(identity, {request.suite.name, site.name, request.base_commit.empty() ? "" : "against"});
@@ -35,7 +35,7 @@ public:
         request_(request),
         suite_(request.suite),
         commit_(request.checkout.provenance.commit),
-        desk_(desk_for(request, cluster.site())),
+        progress_folder_(progress_folder_for(request, cluster.site())),
         history_(request.out, suite_.name, request.site_name) {
     if (suite_.publish && request.base_commit.empty()) publisher_.emplace(suite_.publish->options);
   }
@@ -44,8 +44,8 @@ public:
     std::vector<Cell> cells = select_cells(suite_, request_.only);
     jobs_ = jobs_for_cells(request_, cells, cluster_.site());
     for (const auto& [label, job] : jobs_) secrets_.insert(job.secrets.begin(), job.secrets.end());
-    FileLock lock(desk_ / "lock");
-    if (!lock.try_acquire()) return step_back();
+    FileLock lock(progress_folder_ / "lock");
+    if (!lock.try_acquire()) return skip_while_locked();
     std::vector<fs::path> outputs{request_.out};
     if (suite_.publish && suite_.publish->options.to.host.empty())
       outputs.emplace_back(suite_.publish->options.to.folder);
@@ -53,33 +53,33 @@ public:
     if (!history_.has_first_site())
       history_.name_sites([&](const std::string& run_id) { return site_of_run(run_id); });
 
-    std::optional<Ticket> ticket = Ticket::load(ticket_file());
-    if (ticket && !take_up(*ticket)) ticket.reset();
+    std::optional<PendingRun> pending = PendingRun::load(pending_file());
+    if (pending && !try_to_resume(*pending)) pending.reset();
     check_interrupt();
-    if (ticket) {
-      log::info("taking up run {}, which an earlier start left behind", ticket->run_id);
-      std::erase_if(cells, [&](const Cell& cell) { return !ticket->cells.contains(cell.label); });
+    if (pending) {
+      log::info("taking up run {}, which an earlier start left behind", pending->run_id);
+      std::erase_if(cells, [&](const Cell& cell) { return !pending->cells.contains(cell.label); });
     } else {
-      keep_due(cells);
+      keep_cells_to_measure(cells);
     }
-    if (!cells.empty()) measure(ticket ? *ticket : new_ticket(cells), cells);
+    if (!cells.empty()) measure(pending ? *pending : new_pending_run(cells), cells);
     if (publisher_ && interrupt_signal() == 0) publish();
     return std::move(outcome_);
   }
 
 private:
-  fs::path ticket_file() const { return desk_ / "ticket.json"; }
+  fs::path pending_file() const { return progress_folder_ / "ticket.json"; }
 
   /// An earlier start still has the lock. Under cron it may be days old, and nobody knows until it ends.
-  BenchOutcome step_back() const {
+  BenchOutcome skip_while_locked() const {
     BenchOutcome outcome{.skipped = "another bench is running this suite"};
     std::string& alert = outcome.alerts.emplace_back("nothing was measured: an earlier start of " +
                                                      suite_.name + " has not ended");
-    if (const auto ticket = Ticket::load(ticket_file())) {
-      const std::string age = format_span(ticket->started_at, unix_now());
+    if (const auto pending = PendingRun::load(pending_file())) {
+      const std::string age = format_span(pending->started_at, unix_now());
       alert += fmt::format(
           "{}. 'slurm-bridge status {}' shows its jobs, and queue-timeout in the suite limits their wait",
-          age.empty() ? "" : " after " + age, ticket->run_id);
+          age.empty() ? "" : " after " + age, pending->run_id);
     }
     return outcome;
   }
@@ -105,20 +105,20 @@ private:
     return digest_of(parts);
   }
 
-  Ticket new_ticket(const std::vector<Cell>& cells) const {
-    Ticket ticket{choose_run_id({}), commit_, request_.base_commit, fingerprint()};
-    ticket.uncommitted = !changes_.empty();
-    ticket.started_at = unix_now();
-    for (const auto& cell : cells) ticket.cells[cell.label] = cell.values;
-    return ticket;
+  PendingRun new_pending_run(const std::vector<Cell>& cells) const {
+    PendingRun pending{choose_run_id({}), commit_, request_.base_commit, fingerprint()};
+    pending.uncommitted = !changes_.empty();
+    pending.started_at = unix_now();
+    for (const auto& cell : cells) pending.cells[cell.label] = cell.values;
+    return pending;
   }
 
-  void drop_settled(std::vector<Cell>& cells) const {
-    auto standings = history_.standings(commit_);
+  void drop_unneeded_cells(std::vector<Cell>& cells) const {
+    auto cell_statuses = history_.cell_statuses(commit_);
     std::erase_if(cells, [&](const Cell& cell) {
       return (request_.if_changed && changes_.empty() &&
-              standings[cell.label] == History::Standing::measured) ||
-             (request_.rerun_failed && standings[cell.label] != History::Standing::failed);
+              cell_statuses[cell.label] == History::CellStatus::measured) ||
+             (request_.rerun_failed && cell_statuses[cell.label] != History::CellStatus::failed);
     });
   }
 
@@ -130,18 +130,18 @@ private:
     }
   }
 
-  void keep_due(std::vector<Cell>& cells) {
-    if (!request_.rerun_failed) drop_settled(cells);
+  void keep_cells_to_measure(std::vector<Cell>& cells) {
+    if (!request_.rerun_failed) drop_unneeded_cells(cells);
     if (!cells.empty()) fetch_history();
-    drop_settled(cells);
+    drop_unneeded_cells(cells);
     if (!cells.empty()) return;
     outcome_.skipped =
         request_.rerun_failed ? "no cell has failed at this commit" : "this commit is already measured";
   }
 
-  RunRequest run_request(const Ticket& ticket) const {
+  RunRequest run_request(const PendingRun& pending) const {
     RunRequest run = request_.run;
-    run.run_id = ticket.run_id;
+    run.run_id = pending.run_id;
     run.kind = "bench";
     run.provenance = request_.checkout.provenance;
     run.max_parallel = suite_.max_parallel;
@@ -156,78 +156,78 @@ private:
     return request_.checkout.stage(suite_.include, left_out);
   }
 
-  void measure(const Ticket& ticket, const std::vector<Cell>& cells) {
+  void measure(const PendingRun& pending, const std::vector<Cell>& cells) {
     std::vector stages{stage_work_tree()};
     std::optional<TwoTrees> both;
-    if (!ticket.base_commit.empty())
-      stages = both.emplace(request_.checkout, ticket.base_commit, *stages[0], suite_.include).stages();
-    outcome_.uncommitted = ticket.uncommitted;
-    append(outcome_.alerts, both ? both->doubts() : Strings());
-    if (both && !ticket.uncommitted && ticket.base_commit == ticket.commit)
-      outcome_.alerts.push_back("both sides of --against are the commit " + ticket.commit.substr(0, 7));
-    if (!both && ticket.uncommitted)
+    if (!pending.base_commit.empty())
+      stages = both.emplace(request_.checkout, pending.base_commit, *stages[0], suite_.include).stages();
+    outcome_.uncommitted = pending.uncommitted;
+    append(outcome_.alerts, both ? both->warnings() : Strings());
+    if (both && !pending.uncommitted && pending.base_commit == pending.commit)
+      outcome_.alerts.push_back("both sides of --against are the commit " + pending.commit.substr(0, 7));
+    if (!both && pending.uncommitted)
       outcome_.alerts.push_back(
           fmt::format("the work tree has uncommitted changes, so its results go to {}/{}, and neither into "
                       "the history nor to a server",
-                      results::uncommitted_folder_name, ticket.run_id));
-    const results::Commit commit = describe(ticket.commit);
-    CellWatcher watcher = watcher_for(ticket);
-    Coordinator coordinator(cluster_, run_request(ticket));
+                      results::uncommitted_folder_name, pending.run_id));
+    const results::Commit commit = describe(pending.commit);
+    CellWatcher watcher = watcher_for(pending);
+    Coordinator coordinator(cluster_, run_request(pending));
     for (const auto& cell : cells) {
       JobSpec& job = jobs_.at(cell.label);
       job.stages = stages;
       job.fetch_to = watcher.folder_for(job.name);
       coordinator.add(std::move(job));
     }
-    ticket.save(ticket_file());
-    log::info("run {}: {} cell{} of {}", ticket.run_id, cells.size(), cells.size() == 1 ? "" : "s",
+    pending.save(pending_file());
+    log::info("run {}: {} cell{} of {}", pending.run_id, cells.size(), cells.size() == 1 ? "" : "s",
               suite_.name);
 
-    outcome_.run_id = ticket.run_id;
+    outcome_.run_id = pending.run_id;
     outcome_.cells = watcher.results(coordinator.run(watcher), secrets_);
     results::Index apart;
     if (both) {
-      const std::string pair = ticket.base_commit.substr(0, 12) + "-" + ticket.commit.substr(0, 12) +
-                               (ticket.uncommitted ? "-uncommitted" : "");
+      const std::string pair = pending.base_commit.substr(0, 12) + "-" + pending.commit.substr(0, 12) +
+                               (pending.uncommitted ? "-uncommitted" : "");
       outcome_.comparison = compare_rounds(
           outcome_.cells, request_.out / "against" / cell_folder(suite_.name) / pair, suite_.rules);
     } else {
-      apart = file(outcome_.cells, commit, ticket);
+      apart = store_results(outcome_.cells, commit, pending);
     }
-    clear_desk();
+    forget_pending_run();
     try {
-      if (!both) outcome_.comparison = history_.judge(ticket.run_id, suite_.rules, apart);
+      if (!both) outcome_.comparison = history_.compare_run(pending.run_id, suite_.rules, apart);
     } catch (const Error& error) {
       outcome_.errors.emplace_back(error.what(), "restore or remove that file of the history");
     }
   }
 
   /// Whether a crashed start's run can go on as this one. If not, it is brought to its end here.
-  bool take_up(const Ticket& ticket) {
-    RunLink link(cluster_, ticket.run_id);
+  bool try_to_resume(const PendingRun& pending) {
+    RunLink link(cluster_, pending.run_id);
     RunState state;
     try {
       load_run(link, state);
-      if (ticket.fingerprint == fingerprint() && state.run_cancel_code().empty()) return true;
-      log::info("first finishing run {}, which an earlier start left behind", ticket.run_id);
-      if (ticket.base_commit.empty()) {
-        collect_leftovers(ticket, state);
+      if (pending.fingerprint == fingerprint() && state.run_cancel_code().empty()) return true;
+      log::info("first finishing run {}, which an earlier start left behind", pending.run_id);
+      if (pending.base_commit.empty()) {
+        collect_leftovers(pending, state);
       } else {
         // Nobody waits for the comparison of a pull request's earlier state.
-        link.require("cancel run " + ticket.run_id, link.send({"cancel_jobs", "all", "superseded"}));
+        link.require("cancel run " + pending.run_id, link.send({"cancel_jobs", "all", "superseded"}));
       }
     } catch (const NoSuchRun&) {
-      log::debug("run {} never reached the cluster", ticket.run_id);
+      log::debug("run {} never reached the cluster", pending.run_id);
     }
-    clear_desk();
+    forget_pending_run();
     return false;
   }
 
-  void collect_leftovers(const Ticket& ticket, const RunState& state) {
+  void collect_leftovers(const PendingRun& pending, const RunState& state) {
     if (state.jobs.empty()) return;
-    const results::Commit commit = describe(ticket.commit);
-    CellWatcher watcher = watcher_for(ticket);
-    Coordinator coordinator(cluster_, run_request(ticket));
+    const results::Commit commit = describe(pending.commit);
+    CellWatcher watcher = watcher_for(pending);
+    Coordinator coordinator(cluster_, run_request(pending));
     for (const auto& stored : state.jobs) {
       // The engine adopts the job of this name, which has its command on the cluster.
       JobSpec job = stored.spec;
@@ -237,7 +237,7 @@ private:
       coordinator.add(std::move(job));
     }
     auto cells = watcher.results(coordinator.run(watcher), secrets_);
-    file(cells, commit, ticket);
+    store_results(cells, commit, pending);
     report_failures(cells);
   }
 
@@ -247,23 +247,24 @@ private:
     return commit;
   }
 
-  CellWatcher watcher_for(const Ticket& ticket) const {
-    return {suite_.name, request_.site_name, ticket, desk_ / "incoming", history_.logs_folder()};
+  CellWatcher watcher_for(const PendingRun& pending) const {
+    return {suite_.name, request_.site_name, pending, progress_folder_ / "incoming", history_.logs_folder()};
   }
 
   /// Returns the index of what is kept apart from the history.
-  results::Index file(std::vector<CellResult>& cells, const results::Commit& commit, const Ticket& ticket) {
-    if (ticket.uncommitted) return history_.file_uncommitted(cells, commit, ticket.run_id);
+  results::Index store_results(std::vector<CellResult>& cells, const results::Commit& commit,
+                               const PendingRun& pending) {
+    if (pending.uncommitted) return history_.add_uncommitted_run(cells, commit, pending.run_id);
     // Another site may have become the first while the jobs ran.
     if (!history_.has_first_site() && interrupt_signal() == 0) fetch_history();
-    const auto filed = history_.file(cells, commit, suite_.publish && suite_.publish->latest);
+    const auto filed = history_.add_run(cells, commit, suite_.publish && suite_.publish->latest);
     if (publisher_ && !filed.empty()) publisher_->enqueue(filed, history_.index());
     return {};
   }
 
-  void clear_desk() const {
-    fs::remove(ticket_file());
-    fs::remove_all(desk_ / "incoming");
+  void forget_pending_run() const {
+    fs::remove(pending_file());
+    fs::remove_all(progress_folder_ / "incoming");
   }
 
   void publish() {
@@ -286,7 +287,7 @@ private:
   std::string commit_;
   /// See `uncommitted_changes`.
   std::string changes_;
-  fs::path desk_;
+  fs::path progress_folder_;
   History history_;
   std::optional<results::Publisher> publisher_;
   std::map<std::string, JobSpec> jobs_;

@@ -27,15 +27,15 @@ Strings files_below(const fs::path& folder) {
 std::vector<StoredRun> unindexed_runs(const fs::path& folder, const Strings& names, const Index& index) {
   std::vector<StoredRun> runs;
   std::set<std::string> with_originals;
-  const auto is_twin = [](const std::string& name) {
+  const auto is_latest_copy = [](const std::string& name) {
     return contains(fs::path(name).filename().string(), "latest");
   };
   for (const auto& name : names) {
-    if (!is_twin(name)) with_originals.insert(guess_from_name(name).system);
+    if (!is_latest_copy(name)) with_originals.insert(guess_from_name(name).system);
   }
   for (const auto& name : names) {
     IndexEntry entry = guess_from_name(name);
-    if (index.find_file(name) != nullptr || (is_twin(name) && with_originals.contains(entry.system)))
+    if (index.find_file(name) != nullptr || (is_latest_copy(name) && with_originals.contains(entry.system)))
       continue;
     entry.measured_at = modified_at(folder / name);
     runs.push_back({{folder / name}, std::move(entry)});
@@ -83,9 +83,10 @@ std::vector<StoredRun> list_runs(const fs::path& path) {
   const Index index = Index::load(path / index_file_name);
   std::vector<StoredRun> runs = unindexed_runs(path, files_below(path), index);
   std::map<std::string, std::string> indexed_systems;
-  std::set<std::string> twins;
-  for (const auto& entry : index.ordered()) twins.insert(without_gz(entry.series));
-  std::erase_if(runs, [&](const StoredRun& run) { return twins.contains(without_gz(run.entry.file)); });
+  std::set<std::string> latest_copies;
+  for (const auto& entry : index.ordered()) latest_copies.insert(without_gz(entry.series));
+  std::erase_if(runs,
+                [&](const StoredRun& run) { return latest_copies.contains(without_gz(run.entry.file)); });
   const auto indexed = group_runs(path, index.ordered());
   // Results from before the index began continue in the lines of those that it lists.
   for (const auto& run : indexed) indexed_systems[guess_from_name(run.entry.file).system] = run.entry.system;

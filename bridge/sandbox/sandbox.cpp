@@ -61,10 +61,10 @@ void claim(const fs::path& folder) {
 }
 
 /// Keeps another `up` or `down` waiting.
-Descriptor take_turn(const fs::path& folder) {
-  Descriptor turn(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!turn || ::flock(turn.get(), LOCK_EX) != 0) throw system_error("cannot lock " + folder.string());
-  return turn;
+Descriptor lock_sandbox(const fs::path& folder) {
+  Descriptor lock(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!lock || ::flock(lock.get(), LOCK_EX) != 0) throw system_error("cannot lock " + folder.string());
+  return lock;
 }
 
 /// The first process reads this pipe, so it opens only while the sandbox runs. No process id is stored: it
@@ -139,7 +139,7 @@ Json read_description(const fs::path& folder) {
 bool start(const Settings& settings) {
   const auto folder = own_folder();
   claim(folder);
-  const auto turn = take_turn(folder);
+  const auto lock = lock_sandbox(folder);
   if (is_ready(folder)) {
     if (read_description(folder)["fingerprint"] == fingerprint(settings)) return false;
     throw Error("a sandbox with other settings is running in " + folder.string(),
@@ -169,7 +169,7 @@ bool start(const Settings& settings) {
 bool stop() {
   const auto folder = own_folder();
   if (!fs::exists(folder / marker_name)) return false;
-  const auto turn = take_turn(folder);
+  const auto lock = lock_sandbox(folder);
   const bool was_running = has_processes(folder);
   end_processes(folder);
   clear(folder);

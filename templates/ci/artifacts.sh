@@ -63,7 +63,7 @@ sb_download_artifact() {
   [[ $folder != '~' && $folder != '~/'* ]] || { sb_read_patterns "$folder" && folder=${sb_patterns[0]}; }
   sb_expand_braces "${3:-*}"
   patterns=("${sb_alternatives[@]}")
-  sb_read_board || return
+  sb_read_records || return
   for at in "${!sb_kinds[@]}"; do
     name=${sb_names[at]}
     [[ ${sb_kinds[at]} == *artifact ]] || continue

@@ -41,7 +41,7 @@ sb_search_files() {
   local kind name owner id query=${1#./} copy=$sb_private/board.$BASHPID found=()
   local -A newest=()
   query=${query//'**/'/*} matches=() bundles=()
-  sb_copy_board "$copy" || return
+  sb_copy_records "$copy" || return
   while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' owner && IFS= read -r -d '' id; do
     # shellcheck disable=SC2053
     [[ $kind == file && ($name == $query || $name == "$query") ]] || continue
@@ -72,7 +72,7 @@ sb_download_files() {
 sb_meta_data() {
   local at
   local -A data=()
-  sb_read_board || return
+  sb_read_records || return
   for at in "${!sb_kinds[@]}"; do
     [[ ${sb_kinds[at]} != meta-data ]] || data[${sb_names[at]}]=${sb_values[at]}
   done
@@ -121,7 +121,7 @@ sb_install_agent() {
     echo '#!/bin/bash'
     declare -p sb_job sb_home sb_private sb_store sb_mailbox sb_image
     compgen -A function sb_ | while read -r name; do declare -f "$name"; done
-    echo 'exec {sb_silence}<> <(:); sb_agent "$@"'
+    echo 'exec {sb_nap_pipe}<> <(:); sb_agent "$@"'
   } >"$sb_private/bin/buildkite-agent" && chmod +x "$sb_private/bin/buildkite-agent" || return
   sb[path]=$sb_private/bin:
 }

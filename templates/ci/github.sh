@@ -69,7 +69,7 @@ sb_note_variables() {
   for name in $(compgen -e); do sb_before[$name]=${!name}; done
 }
 
-sb_hand_on_variables() {
+sb_save_changed_variables() {
   local name end=END$RANDOM$RANDOM
   for name in $(compgen -e); do
     [[ ${sb_before[$name]-} != "${!name}" && ! $name =~ ^(_|PWD|OLDPWD|SHLVL)$ ]] || continue
@@ -86,8 +86,8 @@ sb_hand_on_variables() {
 sb_run_replacement() {
   local login=''
   [[ $sb_body != *module* ]] || login=-l
-  sb_body="$(declare -f sb_note_variables sb_hand_on_variables)
-PATH=\$1; set -eo pipefail --; sb_note_variables; trap sb_hand_on_variables EXIT
+  sb_body="$(declare -f sb_note_variables sb_save_changed_variables)
+PATH=\$1; set -eo pipefail --; sb_note_variables; trap sb_save_changed_variables EXIT
 $sb_body"
   sb_run_step "$1" . bash -c "exec bash $login \"\$0\" \"\$PATH\"" '{0}'
 }

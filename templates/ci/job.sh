@@ -6,7 +6,7 @@ sb_error() {
   return 1
 }
 
-sb_nap() { read -r -t "$1" -u "$sb_silence" _ || true; }
+sb_nap() { read -r -t "$1" -u "$sb_nap_pipe" _ || true; }
 
 # Under a bridge the job starts in a folder of its own. Under plain sbatch it starts in the repository, and
 # the jobs of a pipeline meet in $SB_STORE.
@@ -137,7 +137,7 @@ sb_clean_up() {
 
 sb_main() {
   sb_groups=() sb_exported=() sb_job_deadline='' sb_image='' sb_failed='' SECONDS=0
-  exec </dev/null {sb_silence}<> <(:)
+  exec </dev/null {sb_nap_pipe}<> <(:)
   sb_find_folders && cd "$sb_workspace" || exit 125
   trap sb_clean_up EXIT
   if [[ -e $sb_private/state ]]; then sb_load_state; else sb[status]=success; fi

@@ -15,7 +15,7 @@ sb_stop_masking() {
 }
 
 # The masking process is started anew when masks have been added.
-sb_pass_on() {
+sb_write_masked() {
   [[ $1 ]] || return 0
   ((${#SB_masks[@]})) || { printf %s "$1" || has_failed=1; return; }
   if [[ ! $masking ]] || ((masks_in_use < ${#SB_masks[@]})); then
@@ -26,14 +26,14 @@ sb_pass_on() {
   printf %s "$1" >&"$masking"
 }
 
-# sb_obey COMMAND OUTPUT_NAME VALUE
-sb_obey() {
+# sb_run_log_command COMMAND OUTPUT_NAME VALUE
+sb_run_log_command() {
   local value=${3//%0A/$'\n'} at=${#SB_masks[@]}
   value=${value//%0D/$'\r'} value=${value//%25/%}
   case $1 in
     add-mask)
       # Among many masks at once, a new one may also hide the lines just before it, which saves a process each.
-      [[ ! $shown ]] || ((++restarts > 8)) || { sb_pass_on "$shown" && shown=''; }
+      [[ ! $shown ]] || ((++restarts > 8)) || { sb_write_masked "$shown" && shown=''; }
       sb_add_mask "$value"
       for (( ; at < ${#SB_masks[@]}; ++at)); do printf '%s\n' "${SB_masks[at]}"; done >>"$sb_private/masks"
       ;;
@@ -49,7 +49,7 @@ sb_filter_line() {
   elif [[ $resume_at && $1 == "::$resume_at::" ]]; then
     resume_at=''
   elif [[ ! $resume_at && $1 =~ $command ]]; then
-    sb_obey "${BASH_REMATCH[@]:1}"
+    sb_run_log_command "${BASH_REMATCH[@]:1}"
   else
     shown+=$1$'\n'
   fi
@@ -66,12 +66,12 @@ sb_filter_lines() {
   for line in "${lines[@]}"; do
     [[ $line == *"$sb_log_mark"* ]] || { sb_filter_line "$line"; continue; }
     [[ $line == "$sb_log_mark"* && ! $is_mid_line ]] || sb_filter_line "${line%"$sb_log_mark"*}"
-    sb_pass_on "$shown"
+    sb_write_masked "$shown"
     [[ $line != *last ]] || sb_stop_masking
     shown='' resume_at=''
     echo "$has_failed" >&"$sb_log_done"
   done
-  sb_pass_on "$shown"
+  sb_write_masked "$shown"
 }
 
 # Passes on the unfinished line in $text, bar what may turn out to be a command or the mark of a flush.
@@ -81,7 +81,7 @@ sb_filter_open_line() {
   ((${#text} < 64)) || end=${text: -64}
   [[ $end != *$'\036'* ]] || kept=$'\036'${end##*$'\036'}
   [[ $text != "$kept" ]] || return 0
-  sb_pass_on "${text:0:${#text}-${#kept}}"
+  sb_write_masked "${text:0:${#text}-${#kept}}"
   text=$kept is_mid_line=1
 }
 

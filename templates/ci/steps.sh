@@ -58,8 +58,8 @@ sb_step() {
   fi
 }
 
-# sb_passed_over ID...: steps of earlier allocations. One that would have run none is never submitted.
-sb_passed_over() {
+# sb_default_to_skipped ID...: steps of earlier allocations. One that would have run none is never submitted.
+sb_default_to_skipped() {
   local id
   for id; do
     sb[$id.outcome]=${sb[$id.outcome]-skipped} sb[$id.conclusion]=${sb[$id.conclusion]-skipped}
@@ -107,7 +107,7 @@ sb_launcher() {
 # sb_launch SECONDS: timeout also gives the step a process group, and passes signals to all of it.
 sb_launch() {
   local image_launcher=(timeout -k 10 "$1")
-  exec {sb_silence}<&- {sb_log_done}<&- {sb_mask_file}<&-
+  exec {sb_nap_pipe}<&- {sb_log_done}<&- {sb_mask_file}<&-
   [[ $sb_image ]] || exec "${image_launcher[@]}" "$BASH" "$sb_private/launcher"
   local image=$sb_image root=$sb_root work=$sb_home run=$sb_shared image_mounts=$sb_volumes
   local image_user=$sb_registry_user image_password=$sb_registry_password image_private=$sb_private
@@ -126,7 +126,7 @@ sb_launch_and_await() {
     trap : TERM INT
     (echo "$BASHPID" >"$notes.id" && sb_launch "$1" 2>&1)
     echo "$?" >"$notes.code"
-    echo >&"$sb_silence"
+    echo >&"$sb_nap_pipe"
   ) &
   keeper=$!
   while [[ ! -s $notes.code ]] && kill -0 "$keeper"; do

@@ -51,7 +51,7 @@ sb_post() {
   fi
 }
 
-sb_copy_board() {
+sb_copy_records() {
   if [[ $sb_mailbox ]]; then
     sb_request board </dev/null
   else
@@ -61,10 +61,10 @@ sb_copy_board() {
 
 # Sets the arrays sb_kinds, sb_names, sb_owners and sb_values, oldest first. The records of single files, which
 # may be many, are left out.
-sb_read_board() {
+sb_read_records() {
   local kind name owner value copy=$sb_private/board.$BASHPID
   sb_kinds=() sb_names=() sb_owners=() sb_values=()
-  sb_copy_board "$copy" || return
+  sb_copy_records "$copy" || return
   while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' owner && IFS= read -r -d '' value; do
     [[ $kind == file ]] || sb_kinds+=("$kind") sb_names+=("$name") sb_owners+=("$owner") sb_values+=("$value")
   done <"$copy"
@@ -116,7 +116,7 @@ sb_unbundle() {
 sb_given() {
   local at
   [[ ! ${!2+set} ]] || { sb[$1]=${!2} && return; }
-  sb_read_board
+  sb_read_records
   for at in "${!sb_kinds[@]}"; do
     [[ ${sb_kinds[at]} != output || ${sb_names[at]} != "$1" ]] || sb[$1]=${sb_values[at]}
   done

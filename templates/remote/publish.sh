@@ -34,7 +34,7 @@ list_tree() {
 }
 
 # Takes pairs of a temporary and a final name.
-make_whole() {
+rename_into_place() {
   while [ $# -gt 0 ]; do
     if [ -d "$2" ]; then
       echo "$2 is a folder" >&2

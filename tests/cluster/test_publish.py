@@ -38,7 +38,7 @@ def address(sandbox, path):
 
 @pytest.mark.parametrize("transport", ["libssh", "openssh"])
 @pytest.mark.parametrize("via", PROTOCOLS)
-def test_files_and_twins_arrive_readable_in_missing_folders_over_one_login(runner, sandbox, via, transport):
+def test_files_and_latest_copies_arrive_readable_in_missing_folders_over_one_login(runner, sandbox, via, transport):
     sandbox.write(".bashrc", "umask 077\n")
     sha, content = runner.commit(), os.urandom(3_000_000)
     runner.write(f"a $(b) '{sha}.json", content, mode=0o600)

@@ -42,7 +42,7 @@ def test_a_publisher_that_stalls_with_the_index_in_hand_undoes_no_others_work(ru
     with Relay(sandbox.port, bandwidth=1_500_000) as link:
         flags = ["--via", via, "--latest=7", *link.flags(sandbox, runner.folder)[2:]]
         slow = start_publisher(runner, "slow-7.bin", *flags, patience="2m")
-        # The twin is sent after the index has been read.
+        # The "latest" copy is sent after the index has been read.
         wait_until(lambda: link.bytes["up"] > len(content) * 1.1)
         slow.signal(signal.SIGSTOP)
         flags = ["--via", via, "--ssh-config", sandbox.ssh_config]
@@ -54,7 +54,7 @@ def test_a_publisher_that_stalls_with_the_index_in_hand_undoes_no_others_work(ru
     assert not list(www.glob(".*"))
 
 
-@pytest.mark.parametrize("share", [0.5, 1.5], ids=["in the file", "in its twin"])
+@pytest.mark.parametrize("share", [0.5, 1.5], ids=["in the file", "in its latest copy"])
 @pytest.mark.parametrize("via", PROTOCOLS)
 def test_a_cut_link_is_mended_and_leaves_nothing_behind(runner, sandbox, relay, via, share):
     www, content = sandbox.home / "www", os.urandom(8_000_000)

@@ -60,7 +60,7 @@ public:
       has_shell_ ? require_function("make the folder", making) : make_folder_by_scp(folder);
       Conversation link = open_sink(folder);
       require(answer_of(link), "write");
-      Strings renames{"make_whole"};
+      Strings renames{"rename_into_place"};
       for (const auto& upload : files) {
         send_file(link, upload, written_to(upload).filename());
         append(renames, {written_to(upload), path_of(upload.name)});

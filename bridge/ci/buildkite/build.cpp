@@ -64,8 +64,8 @@ Variables build_variables(const Invocation& invocation) {
 }  // namespace
 
 Expr::Members node_paths() {
-  return {{"BUILDKITE_BUILD_PATH", Expr::slot("build_path")},
-          {"BUILDKITE_BUILD_CHECKOUT_PATH", Expr::slot("github.workspace")}};
+  return {{"BUILDKITE_BUILD_PATH", Expr::job_value("build_path")},
+          {"BUILDKITE_BUILD_CHECKOUT_PATH", Expr::job_value("github.workspace")}};
 }
 
 Build::Build(const Yaml& file, const Invocation& given)
@@ -82,7 +82,7 @@ Build::Build(const Yaml& file, const Invocation& given)
     if (!variables.contains(name)) late_values_[name] = value;
   }
   for (const auto& secret : invocation.secrets) {
-    late_values_[secret.first] = Expr::slot("secrets." + to_lower(secret.first));
+    late_values_[secret.first] = Expr::job_value("secrets." + to_lower(secret.first));
     env.emplace_back(secret.first, late_values_[secret.first]);
   }
   for (const auto& [name, yaml] : settings["env"].entries()) {

@@ -180,7 +180,7 @@ void add_command_steps(const Yaml& step, const Variant& variant, const Build& bu
   job.steps.push_back({.where = job.where,
                        .title = Expr::text("Run the commands"),
                        .id = "steps.command",
-                       .condition = Expr::call("==", {Expr::slot("status"), Expr::text("success")}),
+                       .condition = Expr::call("==", {Expr::job_value("status"), Expr::text("success")}),
                        .function = "sb_run_command",
                        .script = Expr::text(script)});
   // A hook may name artifacts too, so every job has this step.
@@ -198,11 +198,13 @@ void add_command_steps(const Yaml& step, const Variant& variant, const Build& bu
 Expr::Members read_env(const Yaml& step, const Variant& variant, const Build& build) {
   Expr::Members env;
   for (const auto& secrets : {build.settings["secrets"], step["secrets"]}) {
-    const auto slot = [](const Yaml& name) { return Expr::slot("secrets." + to_lower(name.text())); };
+    const auto job_value = [](const Yaml& name) {
+      return Expr::job_value("secrets." + to_lower(name.text()));
+    };
     for (const auto& [variable, name] : secrets.is_map() ? secrets.entries() : Yaml::Entries())
-      env.emplace_back(variable, slot(name));
+      env.emplace_back(variable, job_value(name));
     for (const auto& name : secrets.is_map() ? std::vector<Yaml>() : secrets.list())
-      env.emplace_back(name.text(), slot(name));
+      env.emplace_back(name.text(), job_value(name));
   }
   for (const auto& [name, yaml] : step["env"].entries()) {
     const Expr value = build.variable(yaml);
@@ -237,8 +239,8 @@ Job read_command_job(const Yaml& step, const std::string& label, const Variant& 
     if (!variables.contains(path.first)) job.system_variables.push_back(path);
   }
   job.system_variables.emplace_back("BUILDKITE_ARTIFACT_PATHS", artifact_paths(step, variant, build));
-  job.system_variables.emplace_back("BUILDKITE_AGENT_NAME", Expr::slot("runner.name"));
-  job.system_variables.emplace_back("BUILDKITE_RETRY_COUNT", Expr::slot("retry_count"));
+  job.system_variables.emplace_back("BUILDKITE_AGENT_NAME", Expr::job_value("runner.name"));
+  job.system_variables.emplace_back("BUILDKITE_RETRY_COUNT", Expr::job_value("retry_count"));
 
   if (minutes > 0) job.minutes = minutes;
   if (const Yaml image = (step["image"] ? step : build.settings)["image"])

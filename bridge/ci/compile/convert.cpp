@@ -16,12 +16,12 @@ namespace bridge::ci {
 namespace {
 
 /// Options that read more than the job's own variables are open until the steps before them have run.
-bool has_open_options(const Job& job, const Allocation& allocation, const Variables& slots) {
+bool has_open_options(const Job& job, const Allocation& allocation, const Variables& job_values) {
   if (!allocation.own) return false;
   const OwnAllocation& own = job.own_allocations[*allocation.own];
-  const Variables known = with_env(slots, own.env);
+  const Variables known = with_env(job_values, own.env);
   return !parts_of_kind(own.options, Expr::Kind::unknown).empty() ||
-         std::ranges::any_of(slots_read(own.options),
+         std::ranges::any_of(job_values_read(own.options),
                              [&](const std::string& key) { return !known.contains(key); });
 }
 
@@ -41,14 +41,14 @@ Conversion convert_allocation(const PlannedJob& planned, const std::vector<Alloc
                    .job = planned.name,
                    .local = placement.local}};
   Strings& remarks = made.about.remarks;
-  const Variables slots = with_env({}, job.env);
+  const Variables job_values = with_env({}, job.env);
   Allocation allocation = allocations[index];
-  if (!planned.placement || has_open_options(job, allocation, slots)) {
+  if (!planned.placement || has_open_options(job, allocation, job_values)) {
     remarks.emplace_back("a run works out where it goes, so give sbatch its options");
-    if (has_open_options(job, allocation, slots)) allocation.own.reset();
+    if (has_open_options(job, allocation, job_values)) allocation.own.reset();
     made.is_complete = false;
   }
-  slurm::Options options = allocation_options(job, allocation, placement, invocation.site, slots);
+  slurm::Options options = allocation_options(job, allocation, placement, invocation.site, job_values);
   if (!options.get("job-name")) options.set("job-name", job.key);
   made.about.slurm_options = options.arguments();
 

@@ -19,8 +19,8 @@ bool runs_no_script(const Job& job, const Allocation& allocation) {
 }
 
 bool reads_a_step(const Expr& expr) {
-  return std::ranges::any_of(parts_of_kind(expr, Expr::Kind::slot),
-                             [](const Expr& slot) { return !slot.name().starts_with("env."); });
+  return std::ranges::any_of(parts_of_kind(expr, Expr::Kind::job_value),
+                             [](const Expr& job_value) { return !job_value.name().starts_with("env."); });
 }
 
 }  // namespace
@@ -46,27 +46,28 @@ std::vector<Allocation> split_into_allocations(const Job& job) {
   return joined;
 }
 
-Variables with_env(Variables slots, const EnvLayers& layers) {
+Variables with_env(Variables job_values, const EnvLayers& layers) {
   for (const auto& layer : layers) {
-    const Variables before = slots;
+    const Variables before = job_values;
     for (const auto& [name, value] : layer) {
       try {
-        slots["env." + name] = evaluate(value, before).to_text();
+        job_values["env." + name] = evaluate(value, before).to_text();
       } catch (const Error&) {
         // The job itself will report it, or only the node can tell.
-        slots.erase("env." + name);
+        job_values.erase("env." + name);
       }
     }
   }
-  return slots;
+  return job_values;
 }
 
 slurm::Options allocation_options(const Job& job, const Allocation& allocation, const Label& placement,
-                                  const Site& site, const Variables& slots) {
+                                  const Site& site, const Variables& job_values) {
   slurm::Options options = slurm::Options(site.options).merge(placement.options);
   if (allocation.own) {
     const OwnAllocation& own = job.own_allocations[*allocation.own];
-    const Expr text = located(own.where, [&] { return evaluate(own.options, with_env(slots, own.env)); });
+    const Expr text =
+        located(own.where, [&] { return evaluate(own.options, with_env(job_values, own.env)); });
     options.merge(slurm::Options::parse(text.to_text(), own.where));
   }
   if (options.get("array"))

@@ -15,11 +15,11 @@ struct Allocation {
 /// Steps that only move files take no allocation of their own, but join their neighbour's.
 std::vector<Allocation> split_into_allocations(const Job& job);
 
-/// The site's options, the labels', the step's own and the job's time limit. `slots` are the job's values so
-/// far.
+/// The site's options, the labels', the step's own and the job's time limit. `job_values` are the job's
+/// values so far.
 slurm::Options allocation_options(const Job& job, const Allocation& allocation, const Label& placement,
-                                  const Site& site, const Variables& slots);
-/// `slots` with these variables set.
-Variables with_env(Variables slots, const EnvLayers& layers);
+                                  const Site& site, const Variables& job_values);
+/// `job_values` with these variables set.
+Variables with_env(Variables job_values, const EnvLayers& layers);
 
 }  // namespace bridge::ci

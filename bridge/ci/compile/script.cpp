@@ -28,7 +28,7 @@ std::string given_variable(const std::string& key) {
 }
 
 Expr with_givens(const Expr& expr, std::set<std::string>& keys) {
-  if (expr.is(Expr::Kind::unknown)) return Expr::slot(*keys.insert(given_key(expr.name())).first);
+  if (expr.is(Expr::Kind::unknown)) return Expr::job_value(*keys.insert(given_key(expr.name())).first);
   if (expr.known()) return expr;
   std::vector<Expr> items;
   for (const auto& item : expr.items()) items.push_back(with_givens(item, keys));
@@ -91,7 +91,7 @@ private:
 };
 
 bool reads_env(const Expr& expr) {
-  return std::ranges::any_of(slots_read(expr),
+  return std::ranges::any_of(job_values_read(expr),
                              [](const std::string& key) { return key.starts_with("env."); });
 }
 
@@ -144,13 +144,13 @@ std::string finish_function(const Job& job, const Allocation& allocation, const 
     return writer.finish();
   }
   Strings keys;
-  for (const auto& output : job.outputs) append(keys, slots_read(output.second));
+  for (const auto& output : job.outputs) append(keys, job_values_read(output.second));
   for (std::size_t index = allocation.end_step; index < job.steps.size(); ++index)
-    append(keys, slots_read(job.steps[index].condition));
+    append(keys, job_values_read(job.steps[index].condition));
   for (const auto& own : job.own_allocations) {
-    append(keys, slots_read(own.options));
+    append(keys, job_values_read(own.options));
     for (const auto& layer : reads_env(own.options) ? own.env : EnvLayers()) {
-      for (const auto& variable : layer) append(keys, slots_read(variable.second));
+      for (const auto& variable : layer) append(keys, job_values_read(variable.second));
     }
   }
   const std::set<std::string> distinct(keys.begin(), keys.end());
@@ -163,7 +163,7 @@ std::string finish_function(const Job& job, const Allocation& allocation, const 
 Strings secrets_read(Job job, const Variables& all) {
   std::set<std::string> names;
   visit_expressions(job, [&](const Expr& expr) {
-    for (const auto& key : slots_read(expr)) {
+    for (const auto& key : job_values_read(expr)) {
       const auto [context, name] = split_once(key, '.');
       if (context == "secrets" && is_variable_name(name)) names.insert(fold_case(name));
       for (const auto& secret : key == "secrets." ? all : Variables()) names.insert(fold_case(secret.first));
@@ -187,7 +187,7 @@ Script compile_script(Job job, const std::vector<Allocation>& allocations, std::
   for (std::size_t at = 0; at < allocation.first_step; ++at) {
     if (job.steps[at].function != "sb_begin_action") earlier.push_back(job.steps[at].id);
   }
-  if (!earlier.empty()) all_steps.line("sb_passed_over " + shell_join(earlier));
+  if (!earlier.empty()) all_steps.line("sb_default_to_skipped " + shell_join(earlier));
   for (std::size_t at = allocation.first_step; at < allocation.end_step; ++at) {
     const Step& step = job.steps[at];
     const std::string name = "step_" + std::to_string(at + 1);

@@ -23,7 +23,7 @@ std::string library_for(const std::string& code) {
       {"ci/cache.sh", {"sb_restore_cache", "sb_save_cache"}},
       {"ci/ssh_key.sh", {"sb_install_ssh_key"}},
       {"ci/files.sh", {"sb_hash_files", "sb_read_patterns", "sb_find "}},
-      {"ci/store.sh", {"sb_ask", "sb_post", "sb_given", "sb_read_board"}},
+      {"ci/store.sh", {"sb_ask", "sb_post", "sb_given", "sb_read_records"}},
       {"job/container.sh", {"  sb_container "}}};
   std::string library;
   for (const auto& [name, marks] : parts) {

@@ -11,7 +11,7 @@ namespace {
 using Kind = Expr::Kind;
 
 /// Only `env` tells capitals from small letters.
-std::string slot_key(const std::string& prefix, const std::string& name) {
+std::string job_value_key(const std::string& prefix, const std::string& name) {
   return prefix + (prefix == "env." ? name : to_lower(name));
 }
 
@@ -34,8 +34,8 @@ std::optional<Expr> select(const Expr& target, const std::optional<Expr>& index)
   if (index && !index->known()) return std::nullopt;
   if (target.is(Kind::unknown))
     return Expr::named(Kind::unknown, target.name() + "." + (index ? index->to_text() : "*"));
-  if (target.is(Kind::slots) && index && !index->is_collection())
-    return Expr::slot(slot_key(target.name(), index->to_text()));
+  if (target.is(Kind::job_values) && index && !index->is_collection())
+    return Expr::job_value(job_value_key(target.name(), index->to_text()));
   if (!has_shape(target)) return std::nullopt;
   if (!target.filtered())
     return index ? member_at(target, *index).value_or(Expr()) : Expr::array(target.items(), true);
@@ -50,10 +50,10 @@ std::optional<Expr> select(const Expr& target, const std::optional<Expr>& index)
 
 struct Reducer {
   const Scope& scope;
-  const Variables* slots = nullptr;
+  const Variables* job_values = nullptr;
   bool strict = false;
 
-  Reducer lenient() const { return {scope, slots, false}; }
+  Reducer lenient() const { return {scope, job_values, false}; }
 
   Expr operator()(const Expr& expr) const {
     if (expr.known()) return expr;
@@ -61,13 +61,14 @@ struct Reducer {
       const auto found = scope.find(expr.name() + (expr.is(Kind::call) ? "()" : ""));
       if (found != scope.end()) return found->second;
     }
-    if (slots != nullptr && (expr.is(Kind::slot) || expr.is(Kind::slots))) return from_slots(expr);
+    if (job_values != nullptr && (expr.is(Kind::job_value) || expr.is(Kind::job_values)))
+      return from_slots(expr);
     if (expr.is_call("&&") || expr.is_call("||")) return logical(expr);
     if (expr.is_call("case")) return choice(expr);
     std::vector<Expr> items;
     for (const auto& item : expr.items()) {
-      // Indexing comes first, so that a slot is looked up by its key, under that key's rule for case.
-      const bool by_key = expr.is_call("[]") && items.empty() && item.is(Kind::slots);
+      // Indexing comes first, so that a job value is looked up by its key, under that key's rule for case.
+      const bool by_key = expr.is_call("[]") && items.empty() && item.is(Kind::job_values);
       items.push_back(by_key ? item : (*this)(item));
     }
     const Expr reduced = expr.with_items(items);
@@ -75,10 +76,10 @@ struct Reducer {
   }
 
   Expr from_slots(const Expr& expr) const {
-    if (expr.is(Kind::slot))
-      return slots->contains(expr.name()) ? Expr::text(slots->at(expr.name())) : Expr();
+    if (expr.is(Kind::job_value))
+      return job_values->contains(expr.name()) ? Expr::text(job_values->at(expr.name())) : Expr();
     Expr::Members members;
-    for (const auto& [key, value] : *slots) {
+    for (const auto& [key, value] : *job_values) {
       if (key.starts_with(expr.name()))
         members.emplace_back(key.substr(expr.name().size()), Expr::text(value));
     }
@@ -124,7 +125,7 @@ struct Reducer {
     if (call.is_call(".*")) return select(items[0], std::nullopt);
     if (call.is_call("[]")) {
       auto member = select(items[0], items[1]);
-      if (slots == nullptr || !items[0].is(Kind::slots)) return member;
+      if (job_values == nullptr || !items[0].is(Kind::job_values)) return member;
       return member ? (*this)(*member) : Expr();
     }
     if (!std::ranges::all_of(items, &Expr::known)) return simplify(call);
@@ -157,9 +158,9 @@ Expr reduce_strictly(const Expr& expr, const Scope& scope) {
   return Reducer{scope, nullptr, true}(expr);
 }
 
-Expr evaluate(const Expr& expr, const Variables& slots) {
+Expr evaluate(const Expr& expr, const Variables& job_values) {
   const Scope none;
-  Expr value = Reducer{none, &slots, true}(expr);
+  Expr value = Reducer{none, &job_values, true}(expr);
   if (!value.known()) throw Error(value.source() + " has no value here");
   return value;
 }
@@ -174,10 +175,10 @@ std::vector<Expr> parts_of_kind(const Expr& expr, Expr::Kind kind) {
   return found;
 }
 
-Strings slots_read(const Expr& expr) {
+Strings job_values_read(const Expr& expr) {
   Strings keys;
-  for (const auto kind : {Kind::slot, Kind::slots}) {
-    for (const auto& slot : parts_of_kind(expr, kind)) keys.push_back(slot.name());
+  for (const auto kind : {Kind::job_value, Kind::job_values}) {
+    for (const auto& job_value : parts_of_kind(expr, kind)) keys.push_back(job_value.name());
   }
   return keys;
 }

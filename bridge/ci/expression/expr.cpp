@@ -127,7 +127,7 @@ std::string Expr::to_text() const {
 std::string Expr::source() const {
   if (is(Kind::null)) return "null";
   if (is(Kind::text)) return "'" + replace_all(name(), "'", "''") + "'";
-  if (is(Kind::slots)) return name().substr(0, name().size() - 1);
+  if (is(Kind::job_values)) return name().substr(0, name().size() - 1);
   return is(Kind::call) ? call_source(*this) : to_text();
 }
 

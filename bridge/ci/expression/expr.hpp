@@ -22,9 +22,9 @@ public:
     /// A function, or an operator: "!", "&&", "||", "==", "<", "[]", ".*" and so on.
     call,
     /// A text that the running script holds under a key; null while it holds none.
-    slot,
-    /// All slots whose keys begin alike, as an object.
-    slots,
+    job_value,
+    /// All job values whose keys begin alike, as an object.
+    job_values,
     /// What only a run can tell. Its text says what it stands for.
     unknown,
   };
@@ -39,9 +39,9 @@ public:
   /// Of two members with one name, the later wins.
   static Expr object(const Members& members);
   static Expr call(std::string name, std::vector<Expr> arguments);
-  /// A context, slot, group of slots or unknown.
+  /// A context, job value, group of job values or unknown.
   static Expr named(Kind kind, std::string name);
-  static Expr slot(std::string key) { return named(Kind::slot, std::move(key)); }
+  static Expr job_value(std::string key) { return named(Kind::job_value, std::move(key)); }
 
   Kind kind() const { return node_->kind; }
   bool is(Kind wanted) const { return kind() == wanted; }

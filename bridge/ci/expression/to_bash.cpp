@@ -26,14 +26,14 @@ bool is_text_test(const Expr& expr) {
 
 /// Whether the value is a text or null.
 bool is_textual(const Expr& expr) {
-  return expr.is(Expr::Kind::text) || expr.is(Expr::Kind::slot) || expr.is_call("concat") ||
+  return expr.is(Expr::Kind::text) || expr.is(Expr::Kind::job_value) || expr.is_call("concat") ||
          (expr.is_call("||") && std::ranges::all_of(expr.items(), is_textual) &&
-          !expr.items().back().is(Expr::Kind::slot) && !is_chain(expr.items().back()));
+          !expr.items().back().is(Expr::Kind::job_value) && !is_chain(expr.items().back()));
 }
 
 bool is_simple(const Expr& expr) {
   if (expr.known()) return !expr.is_collection() && !contains(expr.name(), std::string_view("\0", 1));
-  if (expr.is(Expr::Kind::slot)) {
+  if (expr.is(Expr::Kind::job_value)) {
     return std::ranges::all_of(expr.name(), [](char letter) {
       return std::isalnum(static_cast<unsigned char>(letter)) != 0 || contains("_-./", {&letter, 1});
     });
@@ -72,7 +72,7 @@ std::string bash_word(std::string_view text) {
   return word + "'";
 }
 
-std::string BashCompiler::new_slot() {
+std::string BashCompiler::new_job_value() {
   return fmt::format("value.{}", ++temporaries_);
 }
 
@@ -82,18 +82,18 @@ Expr BashCompiler::with_file_hashes(const Expr& expr) {
   std::vector<Expr> items;
   for (const auto& item : expr.items()) items.push_back(with_file_hashes(item));
   if (!expr.is_call("hashFiles")) return expr.with_items(items);
-  const std::string slot = new_slot();
-  std::string command = "sb_hash_files " + slot;
+  const std::string job_value = new_job_value();
+  std::string command = "sb_hash_files " + job_value;
   for (const auto& item : items) command += " " + word(item);
   preparation_.push_back(command);
-  return Expr::slot(slot);
+  return Expr::job_value(job_value);
 }
 
-/// The question's number, its text for the reader, and the slots that the answer depends on.
+/// The question's number, its text for the reader, and the job values that the answer depends on.
 std::string BashCompiler::question(const Expr& expr) {
   questions_.push_back(expr);
   Strings words{std::to_string(questions_.size()), bash_word(printable(expr.source()))};
-  for (const auto& key : slots_read(expr)) {
+  for (const auto& key : job_values_read(expr)) {
     if (!contains_item(words, bash_word(key))) words.push_back(bash_word(key));
   }
   return join(words, " ");
@@ -103,13 +103,13 @@ std::string BashCompiler::word(const Expr& expr) {
   if (expr.known()) return bash_word(expr.to_text());
   const Expr hashed = with_file_hashes(expr);
   if (is_simple(hashed) || hashed.is_call("concat")) return simple_word(hashed);
-  const std::string slot = new_slot();
-  preparation_.push_back("sb_ask " + slot + " " + question(hashed));
-  return slot_word(slot);
+  const std::string job_value = new_job_value();
+  preparation_.push_back("sb_ask " + job_value + " " + question(hashed));
+  return slot_word(job_value);
 }
 
 std::string BashCompiler::simple_word(const Expr& expr) {
-  if (expr.is(Expr::Kind::slot)) return slot_word(expr.name());
+  if (expr.is(Expr::Kind::job_value)) return slot_word(expr.name());
   if (expr.is_call("concat")) {
     std::string text;
     for (const auto& item : expr.items()) {
@@ -130,13 +130,13 @@ std::string BashCompiler::simple_word(const Expr& expr) {
   } else {
     branches.emplace_back(test(expr), "true");
   }
-  const std::string slot = new_slot();
+  const std::string job_value = new_job_value();
   std::string command;
   for (const auto& [condition, value] : branches)
     command +=
-        fmt::format("{} {}; then sb[{}]={}; ", command.empty() ? "if" : "elif", condition, slot, value);
-  preparation_.push_back(fmt::format("{}else sb[{}]={}; fi", command, slot, otherwise));
-  return slot_word(slot);
+        fmt::format("{} {}; then sb[{}]={}; ", command.empty() ? "if" : "elif", condition, job_value, value);
+  preparation_.push_back(fmt::format("{}else sb[{}]={}; fi", command, job_value, otherwise));
+  return slot_word(job_value);
 }
 
 std::string BashCompiler::comparison(const Expr& expr) {
@@ -149,17 +149,17 @@ std::string BashCompiler::comparison(const Expr& expr) {
     if (swapped && symbol[0] != '=') symbol[0] = symbol[0] == '<' ? '>' : '<';
     return fmt::format("sb_compare {} '{}' {}", word(left), symbol, fmt::format("{}", right.to_number()));
   }
-  if (left.is(Expr::Kind::slot) && left.name() == "status" && right.known())
+  if (left.is(Expr::Kind::job_value) && left.name() == "status" && right.known())
     return "sb_status_is " + word(right);
-  // An empty slot is null, which equals "0" as well as "".
+  // An empty job value is null, which equals "0" as well as "".
   const auto may_be_zero = [](const Expr& side) {
     return !side.known() || (side.truthy() && side.to_number() == 0);
   };
   const std::string operands = word(left) + " " + word(right);
   std::string alternatives;
-  for (const auto& [slot, other] : {std::pair(left, right), std::pair(right, left)}) {
-    if (slot.is(Expr::Kind::slot) && may_be_zero(other))
-      alternatives += fmt::format(" || sb_null_equals {} {}", slot.name(), word(other));
+  for (const auto& [job_value, other] : {std::pair(left, right), std::pair(right, left)}) {
+    if (job_value.is(Expr::Kind::job_value) && may_be_zero(other))
+      alternatives += fmt::format(" || sb_null_equals {} {}", job_value.name(), word(other));
   }
   return alternatives.empty() ? "sb_equal " + operands : "{ sb_equal " + operands + alternatives + "; }";
 }

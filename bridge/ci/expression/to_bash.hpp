@@ -22,7 +22,7 @@ private:
   std::string simple_word(const Expr& expr);
   std::string comparison(const Expr& expr);
   std::string question(const Expr& expr);
-  std::string new_slot();
+  std::string new_job_value();
 
   Strings preparation_;
   std::vector<Expr> questions_;

@@ -11,7 +11,7 @@ struct Use {
   const Yaml& yaml;
   const Reader& reader;
   Step& step;
-  Draft& draft;
+  JobDraft& draft;
   /// The N of "@vN"; nothing for a commit or a branch.
   std::optional<int> version;
 
@@ -147,15 +147,16 @@ void use_save_cache(const Use& use) {
 
 void use_cache(const Use& use) {
   use_restore_cache(use);
-  const auto slot = [&](const std::string& name) { return Expr::slot(use.step.id + "." + name); };
-  const Expr missed = Expr::call("!", {equals_text(slot("outputs.cache-hit"), "true")});
+  const auto job_value = [&](const std::string& name) { return Expr::job_value(use.step.id + "." + name); };
+  const Expr missed = Expr::call("!", {equals_text(job_value("outputs.cache-hit"), "true")});
   use.draft.post_steps.push_back(
       {.where = use.step.where,
        .title = Expr::text("Save the cache"),
        .id = use.step.id + "/post",
-       .condition = Expr::call("&&", {equals_text(Expr::slot("status"), "success"), slot("paths"), missed}),
+       .condition =
+           Expr::call("&&", {equals_text(Expr::job_value("status"), "success"), job_value("paths"), missed}),
        .function = "sb_save_cache",
-       .arguments = {slot("paths"), slot("outputs.cache-primary-key"), cache_scope(use)}});
+       .arguments = {job_value("paths"), job_value("outputs.cache-primary-key"), cache_scope(use)}});
 }
 
 void use_ssh_key(const Use& use) {
@@ -172,7 +173,7 @@ void use_ssh_agent(const Use& use) {
 
 }  // namespace
 
-bool read_builtin_action(const Yaml& yaml, const Reader& reader, Step& step, Draft& draft) {
+bool read_builtin_action(const Yaml& yaml, const Reader& reader, Step& step, JobDraft& draft) {
   static const std::map<std::string, void (*)(const Use&)> actions{
       {"actions/checkout", use_checkout},
       {"actions/upload-artifact", use_upload_artifact},

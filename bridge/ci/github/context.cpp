@@ -122,19 +122,19 @@ Expr make_context(const Yaml& workflow, const Invocation& invocation) {
 
 Expr job_context(const Expr& github, const std::string& job_id) {
   return with_members(github, {{"job", Expr::text(job_id)},
-                               {"token", Expr::slot("secrets.github_token")},
-                               {"workspace", Expr::slot("github.workspace")},
-                               {"event_path", Expr::slot("github.event_path")},
-                               {"env", Expr::slot("github.env")},
-                               {"path", Expr::slot("github.path")},
-                               {"output", Expr::slot("github.output")},
-                               {"step_summary", Expr::slot("github.step_summary")}});
+                               {"token", Expr::job_value("secrets.github_token")},
+                               {"workspace", Expr::job_value("github.workspace")},
+                               {"event_path", Expr::job_value("github.event_path")},
+                               {"env", Expr::job_value("github.env")},
+                               {"path", Expr::job_value("github.path")},
+                               {"output", Expr::job_value("github.output")},
+                               {"step_summary", Expr::job_value("github.step_summary")}});
 }
 
 Expr runner_context() {
   Expr::Members members{{"os", Expr::text("Linux")}, {"environment", Expr::text("self-hosted")}};
   for (const std::string name : {"name", "arch", "temp", "tool_cache", "workspace"})
-    members.emplace_back(name, Expr::slot("runner." + name));
+    members.emplace_back(name, Expr::job_value("runner." + name));
   return Expr::object(members);
 }
 

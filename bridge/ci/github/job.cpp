@@ -61,8 +61,8 @@ Job read_job(const Yaml& workflow, const std::string& id, const Reader& reader, 
   const Yaml yaml = workflow["jobs"][id];
   const Expr github = job_context(reader.context("github"), id);
   const Reader with_secrets = reader.with({{"github", github}, {"secrets", secrets}});
-  const Reader in_job = with_secrets.with({{"env", Expr::named(Expr::Kind::slots, "env.")},
-                                           {"job", Expr::object({{"status", Expr::slot("status")}})},
+  const Reader in_job = with_secrets.with({{"env", Expr::named(Expr::Kind::job_values, "env.")},
+                                           {"job", Expr::object({{"status", Expr::job_value("status")}})},
                                            {"runner", runner_context()}});
   Job job{.where = yaml["runs-on"].where(),
           .labels = read_labels(yaml["runs-on"], reader),

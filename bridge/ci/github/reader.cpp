@@ -65,7 +65,7 @@ Expr Reader::settled(const Yaml& yaml) const {
 
 Expr Reader::settle(const Expr& expr, const Yaml& source) const {
   if (expr.known()) return expr;
-  if (const Strings keys = slots_read(expr); !keys.empty()) {
+  if (const Strings keys = job_values_read(expr); !keys.empty()) {
     throw source.error("this must be known before the job is submitted, but it reads " + keys[0],
                        "work it out in an earlier job, and pass it as that job's output");
   }

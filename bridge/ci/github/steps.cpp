@@ -14,7 +14,7 @@ constexpr std::size_t most_job_steps = 1000;
 constexpr std::size_t deepest_action = 10;
 
 /// Where a list of steps stands: in the job itself, or in a composite action.
-struct Surroundings {
+struct StepScope {
   Reader reader;
   /// Nothing in an action.
   const RunDefaults* defaults = nullptr;
@@ -24,7 +24,7 @@ struct Surroundings {
   Strings actions;
 };
 
-Expr add_steps(const Yaml& steps, const Surroundings& around, Draft& draft);
+Expr add_steps(const Yaml& steps, const StepScope& scope, JobDraft& draft);
 
 std::vector<Expr> shell_command(const std::string& shell, const Yaml& place) {
   static const std::map<std::string, std::string> known{{"bash", "bash --noprofile --norc -eo pipefail {0}"},
@@ -42,7 +42,8 @@ std::vector<Expr> shell_command(const std::string& shell, const Yaml& place) {
   return words;
 }
 
-void read_run(const Yaml& yaml, const Reader& reader, const RunDefaults* defaults, Step& step, Draft& draft) {
+void read_run(const Yaml& yaml, const Reader& reader, const RunDefaults* defaults, Step& step,
+              JobDraft& draft) {
   if (defaults == nullptr && !yaml["shell"])
     throw yaml.error("a run step of an action needs a shell", "add shell: bash");
   const Yaml shell = yaml["shell"] ? yaml["shell"] : defaults->shell;
@@ -77,17 +78,19 @@ void apply_override(const ActionOverride& action, const std::string& uses, const
 void take_allocation(const Expr& options, const Yaml& yaml, Step& step, Job& job) {
   if (options.known() && trim(options.to_text()).empty()) return;
   // An action may hand its own options on.
-  if (step.allocation && job.own_allocations[*step.allocation].handed_on.source() == options.source()) return;
+  if (step.allocation && job.own_allocations[*step.allocation].options_in_action.source() == options.source())
+    return;
   step.allocation = job.own_allocations.size();
   job.own_allocations.push_back({yaml["with"]["slurm-options"].where(), options, step.env});
 }
 
-/// A value as later steps must see it: if it can change, the step that begins the action keeps it in a slot.
+/// A value as later steps must see it: if it can change, the step that begins the action keeps it in a job
+/// value.
 Expr keep_value(const Expr& value, const std::string& key, Step& begin) {
   if (value.known()) return Expr::text(value.to_text());
   if (value.is(Expr::Kind::unknown)) return value;
   begin.arguments.insert(begin.arguments.end(), {Expr::text(key), value});
-  return Expr::slot(key);
+  return Expr::job_value(key);
 }
 
 Expr::Members action_inputs(const Yaml& action, const Yaml& yaml, const Reader& reader, Findings& findings) {
@@ -106,8 +109,8 @@ Expr::Members action_inputs(const Yaml& action, const Yaml& yaml, const Reader& 
   return inputs;
 }
 
-void add_composite(const Yaml& action, const std::string& path, const Yaml& yaml, const Surroundings& around,
-                   const Reader& reader, Step begin, Draft& draft) {
+void add_composite(const Yaml& action, const std::string& path, const Yaml& yaml, const StepScope& scope,
+                   const Reader& reader, Step begin, JobDraft& draft) {
   action.allow_keys("name author description inputs outputs runs branding");
   action["runs"].allow_keys("using steps");
   Expr::Members inputs = action_inputs(action, yaml, reader, draft.findings);
@@ -119,38 +122,37 @@ void add_composite(const Yaml& action, const std::string& path, const Yaml& yaml
   for (auto& [name, value] : inputs)
     value = keep_value(value, begin.id + ".inputs." + slug(to_lower(name)), begin);
   if (draft.job.own_allocations.size() > allocations)
-    draft.job.own_allocations.back().handed_on = Expr::object(inputs)["slurm-options"];
-  const Expr folder = Expr::call("concat", {Expr::slot("github.workspace"), Expr::text("/" + path)});
+    draft.job.own_allocations.back().options_in_action = Expr::object(inputs)["slurm-options"];
+  const Expr folder = Expr::call("concat", {Expr::job_value("github.workspace"), Expr::text("/" + path)});
   Expr::Members env;
   for (const auto& layer : begin.env) {
     for (const auto& [name, value] : layer) {
       env.emplace_back(name, value.known()
                                  ? value
-                                 : keep_value(Expr::slot("env." + name),
+                                 : keep_value(Expr::job_value("env." + name),
                                               begin.id + ".env." + std::to_string(env.size()), begin));
     }
   }
   env.emplace_back("GITHUB_ACTION_PATH", folder);
   draft.job.steps.push_back(begin);
 
-  Surroundings inside{
-      reader.without({"secrets", "needs"})
-          .with({{"inputs", Expr::object(inputs)},
-                 {"github", with_members(reader.context("github"), {{"action_path", folder}})}}),
-      nullptr,
-      {.id = begin.id + "/",
-       .status = status,
-       .env = {Expr::object(env).members()},
-       .minutes = begin.minutes,
-       .time_pool = begin.time_pool,
-       .allocation = begin.allocation},
-      around.actions};
+  StepScope inside{reader.without({"secrets", "needs"})
+                       .with({{"inputs", Expr::object(inputs)},
+                              {"github", with_members(reader.context("github"), {{"action_path", folder}})}}),
+                   nullptr,
+                   {.id = begin.id + "/",
+                    .status = status,
+                    .env = {Expr::object(env).members()},
+                    .minutes = begin.minutes,
+                    .time_pool = begin.time_pool,
+                    .allocation = begin.allocation},
+                   scope.actions};
   inside.actions.push_back(path);
   const Reader after = inside.reader.with({{"steps", add_steps(action["runs"]["steps"], inside, draft)}});
   Step end{.where = begin.where,
            .id = begin.id,
            .status = begin.status,
-           .condition = Expr::slot(status),
+           .condition = Expr::job_value(status),
            .env = inside.model.env,
            .may_fail = begin.may_fail,
            .function = "sb_end_action",
@@ -164,19 +166,19 @@ void add_composite(const Yaml& action, const std::string& path, const Yaml& yaml
   draft.job.steps.push_back(end);
 }
 
-void add_local_action(const Yaml& yaml, const Surroundings& around, const Reader& reader, const Step& step,
-                      Draft& draft) {
+void add_local_action(const Yaml& yaml, const StepScope& scope, const Reader& reader, const Step& step,
+                      JobDraft& draft) {
   const Yaml uses = yaml["uses"];
   std::string path = fs::path(uses.text() + "/").lexically_normal();
   if (path.ends_with('/')) path.pop_back();
-  if (contains_item(around.actions, path))
-    throw uses.error(path + " uses itself: " + join(around.actions, " -> "));
-  if (around.actions.size() >= deepest_action) throw uses.error("actions use each other more than 10 deep");
+  if (contains_item(scope.actions, path))
+    throw uses.error(path + " uses itself: " + join(scope.actions, " -> "));
+  if (scope.actions.size() >= deepest_action) throw uses.error("actions use each other more than 10 deep");
   for (const std::string name : {"/action.yml", "/action.yaml"}) {
     if (!stays_inside(path) || !is_regular_file(draft.invocation.root / (path + name))) continue;
     const Yaml action = Yaml::load(draft.invocation.root / (path + name), path + name);
     if (action["runs"]["using"].text() == "composite")
-      return add_composite(action, path, yaml, around, reader, step, draft);
+      return add_composite(action, path, yaml, scope, reader, step, draft);
     draft.findings.push_back(finding_of(unsupported_action(
         uses.where(), "the action " + uses.text() + " is not a composite one", uses.text())));
     return;
@@ -185,11 +187,11 @@ void add_local_action(const Yaml& yaml, const Surroundings& around, const Reader
       unsupported_action(uses.where(), "this repository has no " + path + "/action.yml", uses.text())));
 }
 
-void add_action(const Yaml& yaml, const Surroundings& around, const Reader& reader, Step step, Draft& draft) {
+void add_action(const Yaml& yaml, const StepScope& scope, const Reader& reader, Step step, JobDraft& draft) {
   const std::string uses = yaml["uses"].text();
   const ActionOverride* replacement = find_override(draft.invocation.config, uses, '@');
   if (replacement == nullptr && uses.starts_with("./"))
-    return add_local_action(yaml, around, reader, step, draft);
+    return add_local_action(yaml, scope, reader, step, draft);
   const Expr::Members with = reader.members(yaml["with"]);
   if (replacement == nullptr || !replacement->skip)
     take_allocation(Expr::object(with)["slurm-options"], yaml, step, draft.job);
@@ -204,20 +206,20 @@ void add_action(const Yaml& yaml, const Surroundings& around, const Reader& read
   draft.job.steps.push_back(step);
 }
 
-Step begin_step(const Yaml& yaml, const std::string& id, const Surroundings& around, const Reader& reader) {
-  Step step = around.model;
+Step begin_step(const Yaml& yaml, const std::string& id, const StepScope& scope, const Reader& reader) {
+  Step step = scope.model;
   step.where = yaml.where();
   step.id += to_lower(id);
   const std::string first_line =
       yaml.has("run") ? split_once(trim(yaml["run"].text()), '\n').first : yaml["uses"].text();
   step.title = yaml["name"] ? reader.scalar(yaml["name"]) : Expr::text("Run " + first_line);
-  const Expr status = Expr::slot(step.status);
+  const Expr status = Expr::job_value(step.status);
   step.condition =
       reader.condition(yaml["if"], {{"success()", equals_text(status, "success")},
                                     {"failure()", equals_text(status, "failure")},
-                                    {"cancelled()", equals_text(Expr::slot("status"), "cancelled")}});
+                                    {"cancelled()", equals_text(Expr::job_value("status"), "cancelled")}});
   // An action's status is set when it begins; even always() must not run in one that is skipped.
-  if (around.defaults == nullptr && yaml["if"])
+  if (scope.defaults == nullptr && yaml["if"])
     step.condition = reduce(Expr::call("&&", {status, step.condition}));
   step.env.push_back(reader.members(yaml["env"]));
   step.may_fail = reader.scalar(yaml["continue-on-error"]);
@@ -240,7 +242,7 @@ std::string action_name(const Yaml& yaml, std::map<std::string, int>& uses_of_na
   return uses == 1 ? name : name + "_" + std::to_string(uses);
 }
 
-Expr add_steps(const Yaml& steps, const Surroundings& around, Draft& draft) {
+Expr add_steps(const Yaml& steps, const StepScope& scope, JobDraft& draft) {
   Expr context = Expr::object({});
   std::map<std::string, int> uses_of_name;
   int number = 0;
@@ -257,29 +259,29 @@ Expr add_steps(const Yaml& steps, const Surroundings& around, Draft& draft) {
     if (context.find(id)) throw yaml["id"].error("an earlier step has the id '" + id + "' too");
 
     // The steps of an action keep the name of the step that uses it.
-    Expr github = around.reader.context("github");
-    if (around.defaults != nullptr)
+    Expr github = scope.reader.context("github");
+    if (scope.defaults != nullptr)
       github = with_members(github, {{"action", Expr::text(action_name(yaml, uses_of_name))}});
-    const Reader reader = around.reader.with({{"steps", context}, {"github", github}});
-    Step step = begin_step(yaml, id.empty() ? std::to_string(number) : id, around, reader);
+    const Reader reader = scope.reader.with({{"steps", context}, {"github", github}});
+    Step step = begin_step(yaml, id.empty() ? std::to_string(number) : id, scope, reader);
     if (yaml.has("run")) {
-      read_run(yaml, reader, around.defaults, step, draft);
+      read_run(yaml, reader, scope.defaults, step, draft);
       draft.job.steps.push_back(step);
     } else {
-      add_action(yaml, around, reader, step, draft);
+      add_action(yaml, scope, reader, step, draft);
     }
     if (id.empty()) continue;
     context = with_members(
-        context, {{id, Expr::object({{"outputs", Expr::named(Expr::Kind::slots, step.id + ".outputs.")},
-                                     {"outcome", Expr::slot(step.id + ".outcome")},
-                                     {"conclusion", Expr::slot(step.id + ".conclusion")}})}});
+        context, {{id, Expr::object({{"outputs", Expr::named(Expr::Kind::job_values, step.id + ".outputs.")},
+                                     {"outcome", Expr::job_value(step.id + ".outcome")},
+                                     {"conclusion", Expr::job_value(step.id + ".conclusion")}})}});
   }
   return context;
 }
 
 }  // namespace
 
-Expr read_steps(const Yaml& steps, const Reader& reader, const RunDefaults& defaults, Draft draft) {
+Expr read_steps(const Yaml& steps, const Reader& reader, const RunDefaults& defaults, JobDraft draft) {
   // This only lets it be called: the files are on the node, so the call stays as it is.
   const Reader hashing = reader.with({{"hashFiles()", Expr()}});
   Expr context = add_steps(steps, {hashing, &defaults, {.id = "steps."}}, draft);

@@ -11,7 +11,7 @@ struct RunDefaults {
 };
 
 /// The job that is being read.
-struct Draft {
+struct JobDraft {
   const Invocation& invocation;
   Job& job;
   Findings& findings;
@@ -20,6 +20,6 @@ struct Draft {
 };
 
 /// Adds the steps to the job, with composite actions written out. Returns the `steps` context after them.
-Expr read_steps(const Yaml& steps, const Reader& reader, const RunDefaults& defaults, Draft draft);
+Expr read_steps(const Yaml& steps, const Reader& reader, const RunDefaults& defaults, JobDraft draft);
 
 }  // namespace bridge::ci::github

@@ -77,7 +77,7 @@ Expr passed_secrets(const Yaml& job, const Yaml& declared, const Reader& reader)
       throw job.error("the secret '" + name + "' is required",
                       "pass it under 'secrets', or write secrets: inherit");
   }
-  return with_members(given, {{"GITHUB_TOKEN", Expr::slot("secrets.github_token")}});
+  return with_members(given, {{"GITHUB_TOKEN", Expr::job_value("secrets.github_token")}});
 }
 
 Unit call_workflow(const Workflow& caller, const Yaml& job, const Reader& reader, const std::string& name,
@@ -260,7 +260,7 @@ Unit read_workflow(const Yaml& file, const Invocation& invocation) {
     github = with_members(github, {{"event", with_members(github["event"], {{"inputs", object_of(texts)}})}});
   }
   Unit unit = read_jobs({invocation, file, reader.with({{"github", github}, {"inputs", inputs}}),
-                         Expr::named(Expr::Kind::slots, "secrets.")});
+                         Expr::named(Expr::Kind::job_values, "secrets.")});
   unit.name = github["workflow"].to_text();
   return unit;
 }

@@ -34,9 +34,9 @@ using EnvLayers = std::vector<Expr::Members>;
 struct Step {
   std::string where;
   Expr title;
-  /// What the keys of its slots begin with, such as "steps.build".
+  /// What the keys of its job values begin with, such as "steps.build".
   std::string id;
-  /// The slot that its failure sets.
+  /// The job value that its failure sets.
   std::string status = "status";
   Expr condition;
   EnvLayers env;
@@ -57,7 +57,7 @@ struct OwnAllocation {
   Expr options;
   EnvLayers env;
   /// The same options as a composite action's steps see them.
-  Expr handed_on;
+  Expr options_in_action;
 };
 
 struct Checkout {

@@ -11,22 +11,24 @@ namespace bridge::ci {
 namespace {
 
 /// Keys and values that each end in a NUL.
-Variables parse_slots(std::string_view bytes) {
+Variables parse_job_values(std::string_view bytes) {
   const Strings fields = split(bytes, '\0');
-  Variables slots;
-  for (std::size_t at = 0; at + 2 < fields.size(); at += 2) slots[fields[at]] = fields[at + 1];
-  return slots;
+  Variables job_values;
+  for (std::size_t at = 0; at + 2 < fields.size(); at += 2) job_values[fields[at]] = fields[at + 1];
+  return job_values;
 }
 
 /// Whether an expression reads a value that the job has kept to itself, because it holds masked text.
-bool reads_hidden(const Expr& expr, const Variables& slots) {
-  const auto is_hidden = [&](const Expr& slot) { return slots.contains("hidden." + slot.name()); };
-  const auto has_hidden = [&](const Expr& group) {
-    const auto next = slots.lower_bound("hidden." + group.name());
-    return next != slots.end() && next->first.starts_with("hidden." + group.name());
+bool reads_hidden(const Expr& expr, const Variables& job_values) {
+  const auto is_hidden = [&](const Expr& job_value) {
+    return job_values.contains("hidden." + job_value.name());
   };
-  return std::ranges::any_of(parts_of_kind(expr, Expr::Kind::slot), is_hidden) ||
-         std::ranges::any_of(parts_of_kind(expr, Expr::Kind::slots), has_hidden);
+  const auto has_hidden = [&](const Expr& group) {
+    const auto next = job_values.lower_bound("hidden." + group.name());
+    return next != job_values.end() && next->first.starts_with("hidden." + group.name());
+  };
+  return std::ranges::any_of(parts_of_kind(expr, Expr::Kind::job_value), is_hidden) ||
+         std::ranges::any_of(parts_of_kind(expr, Expr::Kind::job_values), has_hidden);
 }
 
 const ExitRule* rule_for(const std::vector<ExitRule>& rules, int status) {
@@ -45,13 +47,14 @@ JobRun::JobRun(std::string name, Job job, Label placement, const Invocation& inv
       allocations_(split_into_allocations(job_)),
       secret_names_(secrets_read(job_, invocation.secrets)),
       result_{.name = std::move(name), .local = placement_.local} {
-  for (const auto& [secret, value] : invocation.secrets) secret_slots_["secrets." + to_lower(secret)] = value;
-  slots_ = with_env(secret_slots_, job_.env);
+  for (const auto& [secret, value] : invocation.secrets)
+    secret_values_["secrets." + to_lower(secret)] = value;
+  job_values_ = with_env(secret_values_, job_.env);
 }
 
 /// No allocation is queued for steps that would all be skipped. In doubt, it is.
 bool JobRun::has_work(const Allocation& allocation) {
-  Variables slots = slots_;
+  Variables job_values = job_values_;
   for (std::size_t index = allocation.first_step; index < allocation.end_step; ++index) {
     const Step& step = job_.steps[index];
     const bool has_env = std::ranges::any_of(step.env, [](const auto& layer) { return !layer.empty(); });
@@ -59,18 +62,18 @@ bool JobRun::has_work(const Allocation& allocation) {
       return key.starts_with("runner.") || (has_env && key.starts_with("env."));
     };
     if (!never_holds(step.condition)) {
-      if (!has_report_ || reads_hidden(step.condition, slots) ||
-          std::ranges::any_of(slots_read(step.condition), is_open))
+      if (!has_report_ || reads_hidden(step.condition, job_values) ||
+          std::ranges::any_of(job_values_read(step.condition), is_open))
         return true;
       try {
-        if (evaluate(step.condition, slots).truthy()) return true;
+        if (evaluate(step.condition, job_values).truthy()) return true;
       } catch (const Error&) {
         return true;
       }
     }
-    slots[step.id + ".outcome"] = slots[step.id + ".conclusion"] = "skipped";
+    job_values[step.id + ".outcome"] = job_values[step.id + ".conclusion"] = "skipped";
   }
-  slots_ = slots;
+  job_values_ = job_values;
   return false;
 }
 
@@ -97,13 +100,13 @@ JobSpec JobRun::make_spec(Sources& sources) {
     if (contains_item(secret_names_, fold_case(secret)))
       spec.secrets["SB_SECRET_" + fold_case(secret)] = value;
   }
-  if (allocation.own && reads_hidden(job_.own_allocations[*allocation.own].options, slots_))
+  if (allocation.own && reads_hidden(job_.own_allocations[*allocation.own].options, job_values_))
     throw Error(job_.own_allocations[*allocation.own].where +
                 ": these options hold masked text, and Slurm shows options to everyone");
   if (spec.local) {
     spec.environment["SB_ROOT"] = fs::absolute(state_folder());
   } else {
-    spec.options = allocation_options(job_, allocation, placement_, invocation_.site, slots_);
+    spec.options = allocation_options(job_, allocation, placement_, invocation_.site, job_values_);
     spec.modules = modules_of(job_, invocation_.config);
   }
   return spec;
@@ -127,10 +130,10 @@ std::optional<JobSpec> JobRun::next(Sources& sources) {
 
 bool JobRun::read_report(const JobRecord& record) {
   const auto report = record.returned.find("SB_REPORT");
-  Variables slots = parse_slots(report == record.returned.end() ? "" : report->second);
-  if (!slots.contains("end")) return false;
-  for (const auto& [key, value] : secret_slots_) slots[key] = value;
-  slots_ = slots;
+  Variables job_values = parse_job_values(report == record.returned.end() ? "" : report->second);
+  if (!job_values.contains("end")) return false;
+  for (const auto& [key, value] : secret_values_) job_values[key] = value;
+  job_values_ = job_values;
   return has_report_ = true;
 }
 
@@ -141,18 +144,18 @@ void JobRun::take(const JobRecord& record) {
     result_.summary += log::mask(summary->second);
   kept.returned.clear();
   const bool has_reported = read_report(record);
-  if (has_reported && slots_.contains("fault"))
-    note_fault(Error(slots_["fault"], "free some space where the job runs, then run the command again"));
+  if (has_reported && job_values_.contains("fault"))
+    note_fault(Error(job_values_["fault"], "free some space where the job runs, then run the command again"));
   if (fault_ && record.state != State::cancelled) return fail(*fault_);
   JobRecord verdict = kept;
   if (record.state == State::succeeded &&
-      (!has_reported || !record.succeeded() || slots_["status"] != "success")) {
+      (!has_reported || !record.succeeded() || job_values_["status"] != "success")) {
     verdict.state = State::lost;
     verdict.reason = record.fetch_error.empty()
                          ? "its report is missing, or its outputs are over the limit of 1 MiB"
                          : record.fetch_error;
   }
-  if (has_reported && slots_.contains("timed_out")) {
+  if (has_reported && job_values_.contains("timed_out")) {
     verdict.state = State::timed_out;
     verdict.reason = "it reached its time limit";
   }
@@ -184,8 +187,8 @@ void JobRun::read_outputs() {
   Expr::Members outputs;
   for (const auto& [name, expr] : job_.outputs) {
     const std::string value =
-        located(job_.where + ": the output " + name, [&] { return evaluate(expr, slots_).to_text(); });
-    const bool is_secret = reads_hidden(expr, slots_) || log::mask(value) != value;
+        located(job_.where + ": the output " + name, [&] { return evaluate(expr, job_values_).to_text(); });
+    const bool is_secret = reads_hidden(expr, job_values_) || log::mask(value) != value;
     if (is_secret) log::warn("{}: the output {} holds a secret, so it is dropped", result_.name, name);
     outputs.emplace_back(name, Expr::text(is_secret ? "" : value));
   }
@@ -232,10 +235,11 @@ std::string JobRun::answer(const std::string& request) const {
   const auto [number, dump] = split_once(request, '\0');
   const auto index = parse_integer(number).value_or(0);
   if (index < 1 || index > std::ssize(questions_)) throw Error("the job has no such expression");
-  Variables slots = parse_slots(dump);
-  for (const auto& [key, value] : secret_slots_) slots[key] = value;
+  Variables job_values = parse_job_values(dump);
+  for (const auto& [key, value] : secret_values_) job_values[key] = value;
   const Expr& question = questions_[index - 1];
-  const Expr value = located(question.source().substr(0, 200), [&] { return evaluate(question, slots); });
+  const Expr value =
+      located(question.source().substr(0, 200), [&] { return evaluate(question, job_values); });
   return (value.truthy() ? "1" : "0") + value.to_text();
 }
 

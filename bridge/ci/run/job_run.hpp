@@ -62,9 +62,9 @@ private:
   std::vector<Allocation> allocations_;
   std::size_t next_ = 0;
   Strings secret_names_;
-  Variables secret_slots_;
+  Variables secret_values_;
   /// The job's values after its last allocation.
-  Variables slots_;
+  Variables job_values_;
   bool has_report_ = false;
   std::vector<Expr> questions_;
   int retries_ = 0;

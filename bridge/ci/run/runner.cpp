@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "bridge/ci/run/board.hpp"
 #include "bridge/ci/run/schedule.hpp"
+#include "bridge/ci/run/shared_store.hpp"
 #include "bridge/engine/verdict.hpp"
 #include "bridge/git/command.hpp"
 #include "bridge/run/coordinator.hpp"
@@ -40,7 +40,7 @@ bool is_all_local(const Preview& preview) {
                              [](const PlannedJob& job) { return job.placement && job.placement->local; });
 }
 
-void judge_pipeline(PipelineResult& run, const std::string& cancel_code) {
+void set_pipeline_result(PipelineResult& run, const std::string& cancel_code) {
   const auto any = [&](const auto& test) { return std::ranges::any_of(run.jobs, test); };
   if (!cancel_code.empty()) {
     run.result = "cancelled";
@@ -56,7 +56,7 @@ void judge_pipeline(PipelineResult& run, const std::string& cancel_code) {
   }
 }
 
-class PipelineRunner final : Observer, Schedule::Hands {
+class PipelineRunner final : Observer, Schedule::JobControl {
 public:
   PipelineRunner(Unit pipeline, const Preview& preview, const Invocation& invocation,
                  const RunSettings& settings, Observer& logs)
@@ -70,7 +70,7 @@ public:
                        .root = fs::absolute(state_folder())}),
         local_(local_environment(invocation)),
         sources_(invocation.root, settings.artifacts, key_files(invocation.site.endpoint)),
-        board_(settings.artifacts),
+        store_(settings.artifacts),
         coordinator_(cluster_,
                      {.kind = "ci",
                       .project = settings.project,
@@ -79,14 +79,15 @@ public:
                       .lease = settings.lease},
                      &local_),
         is_local_(settings.no_site || is_all_local(preview)),
-        turns_(is_local_ ? this_machine_ : cluster_, settings.project, coordinator_.run_id(), !is_local_),
-        schedule_(std::move(pipeline), *this, turns_) {}
+        concurrency_groups_(is_local_ ? this_machine_ : cluster_, settings.project, coordinator_.run_id(),
+                            !is_local_),
+        schedule_(std::move(pipeline), *this, concurrency_groups_) {}
 
   PipelineResult run() {
     try {
       coordinator_.run(*this);
     } catch (...) {
-      turns_.leave_all();
+      concurrency_groups_.leave_all();
       throw;
     }
     tidy_up();
@@ -105,7 +106,7 @@ private:
   }
 
   /// Warnings are printed once; the first error is thrown.
-  void take_findings(const Findings& findings) {
+  void report_findings(const Findings& findings) {
     for (const auto& finding : findings) {
       if (finding.is_error) throw Error(finding.message, finding.hint);
       if (std::ranges::find(printed_, finding) == printed_.end())
@@ -114,22 +115,22 @@ private:
   }
 
   void accept(const Expansion& expansion) override {
-    take_findings(expansion.findings);
-    for (const auto& [key, value] : expansion.meta_data) board_.set_meta_data(key, value);
+    report_findings(expansion.findings);
+    for (const auto& [key, value] : expansion.meta_data) store_.set_meta_data(key, value);
   }
 
   std::shared_ptr<JobRun> start(const Unit& unit) override {
     std::optional<Label> placement;
-    take_findings(check_job(*unit.job, invocation_, placement));
+    report_findings(check_job(*unit.job, invocation_, placement));
     if (!placement->local && settings_.no_site) throw Error(*settings_.no_site);
     std::string name = log::mask(unit.name);
     if (const int uses = ++uses_of_name_[name]; uses > 1) name += fmt::format(" #{}", uses);
     auto job = std::make_shared<JobRun>(name, *unit.job, *placement, invocation_, settings_.project);
-    go_on(job, engine_group(unit));
+    start_next_allocation(job, engine_group(unit));
     return job;
   }
 
-  void go_on(const std::shared_ptr<JobRun>& job, const std::string& group = {}) {
+  void start_next_allocation(const std::shared_ptr<JobRun>& job, const std::string& group = {}) {
     try {
       if (auto spec = job->next(sources_)) {
         spec->group = group;
@@ -168,7 +169,7 @@ private:
     const auto found = live_.find(job);
     if (found == live_.end()) return;
     const auto answer = [&](const std::string& request) { return found->second->answer(request); };
-    if (const auto fault = board_.serve(coordinator_.executor_of(job), job, line, answer))
+    if (const auto fault = store_.serve(coordinator_.executor_of(job), job, line, answer))
       found->second->note_fault(*fault);
   }
 
@@ -176,7 +177,7 @@ private:
     const std::shared_ptr<JobRun> job = live_.extract(record.name).mapped();
     job->take(record);
     notice_cancel();
-    go_on(job);
+    start_next_allocation(job);
   }
 
   void notice_cancel() {
@@ -187,7 +188,7 @@ private:
 
   void on_pause() override {
     notice_cancel();
-    if (interrupt_signal() == 0) turns_.renew_due();
+    if (interrupt_signal() == 0) concurrency_groups_.renew_due();
     schedule_.advance();
   }
 
@@ -196,8 +197,8 @@ private:
   void on_end(RunRecord& run) override {
     notice_cancel();
     schedule_.advance();
-    result_ = {coordinator_.run_id(), {}, 0, schedule_.results(), board_.artifacts(), board_.annotations()};
-    judge_pipeline(result_, schedule_.cancel_code());
+    result_ = {coordinator_.run_id(), {}, 0, schedule_.results(), store_.artifacts(), store_.annotations()};
+    set_pipeline_result(result_, schedule_.cancel_code());
     run.state = result_.exit_code == 0          ? State::succeeded
                 : result_.result == "cancelled" ? State::cancelled
                                                 : State::failed;
@@ -215,10 +216,10 @@ private:
   Cluster this_machine_;
   LocalExecutor local_;
   Sources sources_;
-  Board board_;
+  SharedStore store_;
   Coordinator coordinator_;
   bool is_local_;
-  Turns turns_;
+  ConcurrencyGroups concurrency_groups_;
   Schedule schedule_;
   std::map<std::string, std::shared_ptr<JobRun>> live_;
   std::map<std::string, int> uses_of_name_;

@@ -25,7 +25,7 @@ struct Schedule::UnitRun {
 
   Unit unit;
   bool has_begun = false;
-  std::vector<Turns::Place*> places;
+  std::vector<ConcurrencyGroups::Membership*> memberships;
   std::shared_ptr<JobRun> job;
   std::vector<NodeRun> nodes;
   Outcomes outcomes;
@@ -60,8 +60,10 @@ Expr combined_result(const Strings& results, const std::string& of_none) {
 
 }  // namespace
 
-Schedule::Schedule(Unit pipeline, Hands& hands, Turns& turns)
-    : hands_(hands), turns_(turns), root_(std::make_unique<UnitRun>(std::move(pipeline))) {}
+Schedule::Schedule(Unit pipeline, JobControl& control, ConcurrencyGroups& concurrency_groups)
+    : control_(control),
+      concurrency_groups_(concurrency_groups),
+      root_(std::make_unique<UnitRun>(std::move(pipeline))) {}
 
 Schedule::~Schedule() = default;
 
@@ -84,22 +86,22 @@ const std::string& Schedule::cancel_code() const {
 void Schedule::cancel(UnitRun& run, const std::string& code) {
   if (run.outcome || !run.cancel_code.empty()) return;
   run.cancel_code = code;
-  if (run.job) hands_.cancel(*run.job, code);
+  if (run.job) control_.cancel(*run.job, code);
   for (auto& node : run.nodes) {
     for (auto& unit : node.units) cancel(*unit, code);
   }
 }
 
 /// Returns whether the unit may run. It does not queue behind the workflow that it is part of.
-bool Schedule::take_turns(UnitRun& run, const Strings& outer_groups) {
+bool Schedule::enter_groups(UnitRun& run, const Strings& outer_groups) {
   std::size_t held = 0;
   Strings groups = outer_groups;
   for (const auto& concurrency : run.unit.concurrency) {
     if (contains_item(groups, concurrency.group)) continue;
     groups.push_back(concurrency.group);
-    if (held == run.places.size()) run.places.push_back(&turns_.join(concurrency));
-    if (run.places[held]->turn == Turn::superseded) cancel(run, "superseded");
-    if (run.places[held++]->turn != Turn::held) return false;
+    if (held == run.memberships.size()) run.memberships.push_back(&concurrency_groups_.join(concurrency));
+    if (run.memberships[held]->admission == Admission::superseded) cancel(run, "superseded");
+    if (run.memberships[held++]->admission != Admission::admitted) return false;
   }
   return true;
 }
@@ -107,7 +109,7 @@ bool Schedule::take_turns(UnitRun& run, const Strings& outer_groups) {
 void Schedule::advance(UnitRun& run, const Strings& outer_groups) {
   if (run.outcome) return;
   run.has_begun = true;
-  if (run.cancel_code.empty() && !take_turns(run, outer_groups) && run.cancel_code.empty()) return;
+  if (run.cancel_code.empty() && !enter_groups(run, outer_groups) && run.cancel_code.empty()) return;
   if (!run.unit.job) {
     Strings groups = outer_groups;
     for (const auto& concurrency : run.unit.concurrency) groups.push_back(concurrency.group);
@@ -116,14 +118,15 @@ void Schedule::advance(UnitRun& run, const Strings& outer_groups) {
     run.own_result = cancelled_before_start(run.unit.name, run.cancel_code);
   } else if (!run.job) {
     try {
-      run.job = hands_.start(run.unit);
+      run.job = control_.start(run.unit);
     } catch (const Error& error) {
       run.own_result = fault_of(run.unit.name, error);
     }
   }
   if (run.own_result) run.outcome = outcome_for_later_jobs(*run.own_result);
   if (run.job && run.job->has_ended()) run.outcome = outcome_for_later_jobs(run.job->result());
-  for (; run.outcome && !run.places.empty(); run.places.pop_back()) turns_.leave(*run.places.back());
+  for (; run.outcome && !run.memberships.empty(); run.memberships.pop_back())
+    concurrency_groups_.leave(*run.memberships.back());
 }
 
 void Schedule::advance_nodes(UnitRun& run, const Strings& groups) {
@@ -157,7 +160,7 @@ void Schedule::expand(NodeRun& node, const UnitRun& parent) {
                          .result = expansion.fails_pipeline ? "failure" : expansion.otherwise,
                          .reason = expansion.reason};
     } else {
-      hands_.accept(expansion);
+      control_.accept(expansion);
       node.max_parallel = expansion.max_parallel;
       node.fail_fast = expansion.fail_fast;
       for (auto& unit : expansion.units) node.units.push_back(std::make_unique<UnitRun>(std::move(unit)));

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "bridge/ci/run/concurrency.hpp"
 #include "bridge/ci/run/job_run.hpp"
-#include "bridge/ci/run/turns.hpp"
 
 namespace bridge::ci {
 
@@ -10,9 +10,9 @@ namespace bridge::ci {
 class Schedule {
 public:
   /// What acts on those decisions.
-  class Hands {
+  class JobControl {
   public:
-    virtual ~Hands() = default;
+    virtual ~JobControl() = default;
     /// Throws if the job cannot be placed.
     virtual std::shared_ptr<JobRun> start(const Unit& unit) = 0;
     virtual void cancel(JobRun& job, const std::string& code) = 0;
@@ -20,7 +20,7 @@ public:
     virtual void accept(const Expansion& expansion) = 0;
   };
 
-  Schedule(Unit pipeline, Hands& hands, Turns& turns);
+  Schedule(Unit pipeline, JobControl& control, ConcurrencyGroups& concurrency_groups);
   ~Schedule();
 
   /// Does all that is due.
@@ -38,15 +38,15 @@ private:
   struct NodeRun;
 
   void advance(UnitRun& run, const Strings& outer_groups);
-  bool take_turns(UnitRun& run, const Strings& outer_groups);
+  bool enter_groups(UnitRun& run, const Strings& outer_groups);
   void advance_nodes(UnitRun& run, const Strings& groups);
   void expand(NodeRun& node, const UnitRun& parent);
   void advance_units(NodeRun& node, const Strings& groups);
   void cancel(UnitRun& run, const std::string& code);
   static void collect(const UnitRun& run, std::vector<JobResult>& results);
 
-  Hands& hands_;
-  Turns& turns_;
+  JobControl& control_;
+  ConcurrencyGroups& concurrency_groups_;
   std::unique_ptr<UnitRun> root_;
 };
 

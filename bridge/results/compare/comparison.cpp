@@ -20,7 +20,7 @@ constexpr double false_discovery_rate = 0.025;
 using Side = std::vector<Measurement*>;
 
 /// One benchmark of one system, on its way to a verdict.
-struct Trial {
+struct Candidate {
   Finding finding;
   Side base;
   Side next;
@@ -73,55 +73,57 @@ std::vector<RunContrast> nightly_contrasts(Samples runs, double tonight, double 
   return contrasts;
 }
 
-void plan_test(Trial& trial, Design design) {
-  const Samples base = centres_of(trial.base);
-  const Samples next = centres_of(trial.next);
-  const auto error = relative_error(*trial.next.back());
+void plan_test(Candidate& candidate, Design design) {
+  const Samples base = centres_of(candidate.base);
+  const Samples next = centres_of(candidate.next);
+  const auto error = relative_error(*candidate.next.back());
   const bool lone_runs = base.size() == 1 && next.size() == 1;
-  trial.is_beyond_noise = is_beyond_noise(observations_of(trial.base), observations_of(trial.next));
+  candidate.is_beyond_noise =
+      is_beyond_noise(observations_of(candidate.base), observations_of(candidate.next));
   if (lone_runs && (design != Design::nightly || !error)) {
-    trial.evidence = test_samples(*trial.base[0], *trial.next[0], trial.threshold);
+    candidate.evidence = test_samples(*candidate.base[0], *candidate.next[0], candidate.threshold);
   } else if (design == Design::nightly) {
-    trial.contrasts = nightly_contrasts(base, next.back(), trial.threshold, error.value_or(0));
+    candidate.contrasts = nightly_contrasts(base, next.back(), candidate.threshold, error.value_or(0));
   } else if (design == Design::paired && base.size() == next.size()) {
-    trial.contrasts = {contrast_pairs(base, next)};
+    candidate.contrasts = {contrast_pairs(base, next)};
   } else {
-    trial.contrasts = {contrast_runs(base, next, {}, error.value_or(0))};
+    candidate.contrasts = {contrast_runs(base, next, {}, error.value_or(0))};
   }
 }
 
 /// Gives the verdicts that need no test, and plans the test for the rest.
-void open_trial(Trial& trial, const std::string& job_failure, Design design) {
-  Finding& finding = trial.finding;
+void plan_test(Candidate& candidate, const std::string& job_failure, Design design) {
+  Finding& finding = candidate.finding;
   const auto has_failed = [](const Measurement* measurement) { return measurement->failure.has_value(); };
-  const bool base_failed = !trial.base.empty() && has_failed(trial.base.back());
-  const auto failed = std::ranges::find_if(trial.next, has_failed);
-  const auto failure = failed != trial.next.end() ? (*failed)->failure
-                       : trial.next.empty() && !job_failure.empty()
+  const bool base_failed = !candidate.base.empty() && has_failed(candidate.base.back());
+  const auto failed = std::ranges::find_if(candidate.next, has_failed);
+  const auto failure = failed != candidate.next.end() ? (*failed)->failure
+                       : candidate.next.empty() && !job_failure.empty()
                            ? std::optional("its job failed: " + job_failure)
                            : std::nullopt;
-  std::erase_if(trial.base, has_failed);
-  std::erase_if(trial.next, has_failed);
-  if (!trial.base.empty() || !trial.next.empty())
-    finding.unit = (trial.base.empty() ? trial.next : trial.base).back()->unit;
+  std::erase_if(candidate.base, has_failed);
+  std::erase_if(candidate.next, has_failed);
+  if (!candidate.base.empty() || !candidate.next.empty())
+    finding.unit = (candidate.base.empty() ? candidate.next : candidate.base).back()->unit;
   const auto is_foreign = [&](Measurement* measurement) { return !measurement->convert_to(finding.unit); };
-  std::erase_if(trial.base, is_foreign);
-  finding.base = median_of(trial.base);
+  std::erase_if(candidate.base, is_foreign);
+  finding.base = median_of(candidate.base);
 
   if (failure) {
     finding.verdict = Verdict::failed;
     finding.note = *failure;
     finding.newly_failed = !base_failed;
-  } else if (trial.next.empty()) {
+  } else if (candidate.next.empty()) {
     finding.verdict = Verdict::removed;
-  } else if (const auto foreign = std::ranges::find_if(trial.next, is_foreign); foreign != trial.next.end()) {
+  } else if (const auto foreign = std::ranges::find_if(candidate.next, is_foreign);
+             foreign != candidate.next.end()) {
     finding.note = "its unit changed from '" + finding.unit + "' to '" + (*foreign)->unit + "'";
-  } else if (trial.base.empty()) {
+  } else if (candidate.base.empty()) {
     finding.verdict = Verdict::added;
-    finding.next = median_of(trial.next);
+    finding.next = median_of(candidate.next);
     if (base_failed) finding.note = "it failed before";
   } else {
-    plan_test(trial, design);
+    plan_test(candidate, design);
   }
 }
 
@@ -129,40 +131,40 @@ bool moved_beyond(double base, double next, double threshold) {
   return std::abs(next - base) > threshold * std::abs(base) * (1 + 1e-9);
 }
 
-void weigh_runs(std::vector<Trial>& trials) {
+void weigh_runs(std::vector<Candidate>& candidates) {
   std::map<std::size_t, std::vector<Variance*>> by_window;
-  for (auto& trial : trials) {
-    for (std::size_t window = 0; window < trial.contrasts.size(); ++window) {
-      RunContrast& contrast = trial.contrasts[window];
+  for (auto& candidate : candidates) {
+    for (std::size_t window = 0; window < candidate.contrasts.size(); ++window) {
+      RunContrast& contrast = candidate.contrasts[window];
       if (contrast.logarithmic && !contrast.noise_assumed) by_window[window].push_back(&contrast.noise);
     }
   }
   for (const auto& [window, variances] : by_window) moderate_variances(variances);
 
-  for (auto& trial : trials) {
-    if (trial.contrasts.empty()) continue;
-    const RunContrast& newest = trial.contrasts[0];
-    Evidence best = test_runs(newest, trial.threshold);
-    for (const auto& contrast : trial.contrasts) {
-      const Evidence evidence = test_runs(contrast, trial.threshold);
-      if (evidence.p_value < best.p_value && moved_beyond(contrast.base, newest.next, trial.threshold))
+  for (auto& candidate : candidates) {
+    if (candidate.contrasts.empty()) continue;
+    const RunContrast& newest = candidate.contrasts[0];
+    Evidence best = test_runs(newest, candidate.threshold);
+    for (const auto& contrast : candidate.contrasts) {
+      const Evidence evidence = test_runs(contrast, candidate.threshold);
+      if (evidence.p_value < best.p_value && moved_beyond(contrast.base, newest.next, candidate.threshold))
         best = evidence;
     }
-    best.p_value = std::min(1.0, best.p_value * static_cast<double>(trial.contrasts.size()));
-    if (newest.noise_assumed) trial.finding.note = "few runs: 3% noise between them is assumed";
-    trial.evidence = best;
+    best.p_value = std::min(1.0, best.p_value * static_cast<double>(candidate.contrasts.size()));
+    if (newest.noise_assumed) candidate.finding.note = "few runs: 3% noise between them is assumed";
+    candidate.evidence = best;
   }
 }
 
-void give_verdict(Trial& trial) {
-  Finding& finding = trial.finding;
-  const Evidence& evidence = *trial.evidence;
+void give_verdict(Candidate& candidate) {
+  Finding& finding = candidate.finding;
+  const Evidence& evidence = *candidate.evidence;
   const Better better = finding.direction.better;
-  const bool moved = moved_beyond(evidence.base, evidence.next, trial.threshold);
+  const bool moved = moved_beyond(evidence.base, evidence.next, candidate.threshold);
   const bool is_significant = finding.p_value.value_or(1) <= false_discovery_rate;
   const bool ruled_out = (better == Better::higher || evidence.rules_out_rise) &&
                          (better == Better::lower || evidence.rules_out_fall);
-  if (!moved || !(is_significant || trial.is_beyond_noise)) {
+  if (!moved || !(is_significant || candidate.is_beyond_noise)) {
     finding.verdict = ruled_out ? Verdict::unchanged : Verdict::inconclusive;
     if (evidence.test.empty()) finding.note = "one value allows no test";
   } else if (better == Better::unknown) {
@@ -176,22 +178,22 @@ void give_verdict(Trial& trial) {
     add_note(finding, better == Better::higher ? "a guess: higher is better" : "a guess: lower is better");
 }
 
-void give_verdicts(std::vector<Trial>& trials) {
-  std::vector<Trial*> tested;
+void give_verdicts(std::vector<Candidate>& candidates) {
+  std::vector<Candidate*> tested;
   Samples p_values;
-  for (auto& trial : trials) {
-    if (!trial.evidence) continue;
-    trial.finding.base = trial.evidence->base;
-    trial.finding.next = trial.evidence->next;
-    trial.finding.test = trial.evidence->test;
-    if (trial.evidence->test.empty()) continue;
-    tested.push_back(&trial);
-    p_values.push_back(trial.evidence->p_value);
+  for (auto& candidate : candidates) {
+    if (!candidate.evidence) continue;
+    candidate.finding.base = candidate.evidence->base;
+    candidate.finding.next = candidate.evidence->next;
+    candidate.finding.test = candidate.evidence->test;
+    if (candidate.evidence->test.empty()) continue;
+    tested.push_back(&candidate);
+    p_values.push_back(candidate.evidence->p_value);
   }
   p_values = adjust_for_false_discoveries(p_values);
   for (std::size_t i = 0; i < tested.size(); ++i) tested[i]->finding.p_value = p_values[i];
-  for (auto& trial : trials) {
-    if (trial.evidence) give_verdict(trial);
+  for (auto& candidate : candidates) {
+    if (candidate.evidence) give_verdict(candidate);
   }
 }
 
@@ -212,35 +214,36 @@ Strings hardware_warnings(const std::vector<Run>& base, const std::vector<Run>& 
   return {warnings.begin(), warnings.end()};
 }
 
-std::vector<Trial> gather_trials(std::vector<Run>& base, std::vector<Run>& next, const Rules& rules) {
-  std::vector<Trial> trials;
+std::vector<Candidate> gather_trials(std::vector<Run>& base, std::vector<Run>& next, const Rules& rules) {
+  std::vector<Candidate> candidates;
   std::map<std::pair<std::string, std::string>, std::size_t> positions;
-  for (auto [runs, side] : {std::pair(&next, &Trial::next), std::pair(&base, &Trial::base)}) {
+  for (auto [runs, side] : {std::pair(&next, &Candidate::next), std::pair(&base, &Candidate::base)}) {
     for (auto& run : *runs) {
       for (auto& measurement : run.measurements) {
         if (measurement.is_counter && !rules.counters) continue;
-        const auto [position, is_new] = positions.try_emplace({run.system, measurement.name}, trials.size());
+        const auto [position, is_new] =
+            positions.try_emplace({run.system, measurement.name}, candidates.size());
         if (is_new) {
-          trials.push_back({.finding = {measurement.name, run.system, measurement.unit,
-                                        rules.direction_for(measurement.name, measurement.direction)},
-                            .threshold = rules.threshold_for(measurement.name)});
+          candidates.push_back({.finding = {measurement.name, run.system, measurement.unit,
+                                            rules.direction_for(measurement.name, measurement.direction)},
+                                .threshold = rules.threshold_for(measurement.name)});
         }
-        (trials[position->second].*side).push_back(&measurement);
+        (candidates[position->second].*side).push_back(&measurement);
       }
     }
   }
-  return trials;
+  return candidates;
 }
 
 /// A benchmark that left the history before its last whole run is old news.
-void drop_long_gone(std::vector<Trial>& trials, const std::vector<Run>& history) {
+void drop_long_gone(std::vector<Candidate>& candidates, const std::vector<Run>& history) {
   std::map<std::string, std::set<std::string>> current;
   for (const auto& run : history) {
     if (run.job_failure.empty()) current[run.system].clear();
     for (const auto& measurement : run.measurements) current[run.system].insert(measurement.name);
   }
-  std::erase_if(trials, [&](const Trial& trial) {
-    return trial.next.empty() && !current[trial.finding.system].contains(trial.finding.name);
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    return candidate.next.empty() && !current[candidate.finding.system].contains(candidate.finding.name);
   });
 }
 
@@ -270,16 +273,16 @@ Comparison compare_runs(std::vector<Run> base, std::vector<Run> next, const Rule
   for (const auto& run : next) {
     if (!run.job_failure.empty()) job_failures[run.system] = run.job_failure;
   }
-  std::vector<Trial> trials = gather_trials(base, next, rules);
-  if (design == Design::nightly) drop_long_gone(trials, base);
-  for (auto& trial : trials) open_trial(trial, job_failures[trial.finding.system], design);
-  weigh_runs(trials);
-  give_verdicts(trials);
+  std::vector<Candidate> candidates = gather_trials(base, next, rules);
+  if (design == Design::nightly) drop_long_gone(candidates, base);
+  for (auto& candidate : candidates) plan_test(candidate, job_failures[candidate.finding.system], design);
+  weigh_runs(candidates);
+  give_verdicts(candidates);
 
   Comparison comparison{.warnings = hardware_warnings(base, next)};
   for (auto& warning : comparison.warnings) warning = log::mask(warning);
-  for (auto& trial : trials) {
-    Finding& finding = comparison.findings.emplace_back(std::move(trial.finding));
+  for (auto& candidate : candidates) {
+    Finding& finding = comparison.findings.emplace_back(std::move(candidate.finding));
     for (auto* text : {&finding.name, &finding.system, &finding.unit, &finding.note})
       *text = log::mask(*text);
   }

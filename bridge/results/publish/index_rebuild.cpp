@@ -8,7 +8,7 @@ namespace bridge::results {
 namespace {
 
 /// The name under which a server keeps the newest commit's copy of this file.
-std::string twin_of(const std::string& name, const std::string& commit) {
+std::string latest_copy_of(const std::string& name, const std::string& commit) {
   const std::string shelf = "commits/" + commit + "/";
   return contains(name, shelf) ? replace_all(name, shelf, "") : replace_all(name, commit, "latest");
 }
@@ -23,9 +23,9 @@ Index index_of_files(const ServerFiles& files, const Index& known, const fs::pat
       times[file.name] = file.modified;
   }
   Index index = known;
-  std::set<std::string> twins;
+  std::set<std::string> latest_copies;
   for (const auto& entry : known.ordered()) {
-    twins.insert(entry.series);
+    latest_copies.insert(entry.series);
     if (!entry.file.empty() && !times.contains(entry.file)) index.remove(entry);
   }
   std::map<std::string, std::string> full_ids;
@@ -38,12 +38,14 @@ Index index_of_files(const ServerFiles& files, const Index& known, const fs::pat
       full_ids[word] = commit.id;
       index.add(std::move(commit));
     }
-    const std::string twin = twin_of(name, word);
-    index.add(IndexEntry{.file = name, .series = times.contains(twin) ? twin : "", .commit = full_ids[word]});
-    twins.insert(twin);
+    const std::string latest_copy = latest_copy_of(name, word);
+    index.add(IndexEntry{
+        .file = name, .series = times.contains(latest_copy) ? latest_copy : "", .commit = full_ids[word]});
+    latest_copies.insert(latest_copy);
   }
   for (const auto& [name, time] : times) {
-    if (!twins.contains(name) && index.find_file(name) == nullptr) index.add(IndexEntry{.file = name});
+    if (!latest_copies.contains(name) && index.find_file(name) == nullptr)
+      index.add(IndexEntry{.file = name});
   }
   return index;
 }

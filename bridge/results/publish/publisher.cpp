@@ -18,19 +18,19 @@ Upload from_outbox(const fs::path& source, const std::string& name, const std::s
 }
 
 /// The twins that are due: those whose series has its newest whole result in the backlog.
-std::vector<Upload> due_twins(Index index, const Backlog& backlog, const std::string& staging) {
+std::vector<Upload> latest_copies_to_send(Index index, const Backlog& backlog, const std::string& staging) {
   index.merge(backlog.index);
   std::map<std::string, IndexEntry> newest;
   for (const auto& entry : index.ordered()) {
     if (!entry.series.empty() && entry.failure.empty()) newest[entry.series] = entry;
   }
-  std::vector<Upload> twins;
+  std::vector<Upload> latest_copies;
   for (const auto& [series, entry] : newest) {
     const IndexEntry* ours = backlog.index.find(entry);
     if (ours != nullptr && ours->file == entry.file && !index.has_newer(*ours))
-      twins.push_back(from_outbox(backlog.sources.at(entry.file), series, staging));
+      latest_copies.push_back(from_outbox(backlog.sources.at(entry.file), series, staging));
   }
-  return twins;
+  return latest_copies;
 }
 
 Strings names_of(const std::vector<Upload>& uploads) {
@@ -107,15 +107,15 @@ Strings Publisher::send_files(const Backlog& backlog) {
 Strings Publisher::update_index(FileServer& server, const Backlog& backlog, const std::string& staging) {
   constexpr int most_rewrites = 10;
   const bool is_locked = !staging.empty();
-  std::vector<Upload> twins;
+  std::vector<Upload> latest_copies;
   for (int rewrites = 0; rewrites < most_rewrites; ++rewrites) {
     auto index = read_index(server);
     const auto is_listed = [&](const IndexEntry& entry) { return index->covers(entry); };
     if (rewrites > 0 && index && std::ranges::all_of(backlog.index.ordered(), is_listed)) break;
-    twins = due_twins(index.value_or(Index()), backlog, staging);
-    server.put(twins);
+    latest_copies = latest_copies_to_send(index.value_or(Index()), backlog, staging);
+    server.put(latest_copies);
     // Twins can take long, and with no lock another publisher may have written meanwhile.
-    if (!is_locked && !twins.empty()) index = read_index(server);
+    if (!is_locked && !latest_copies.empty()) index = read_index(server);
     if (!index) break;
     index->merge(backlog.index);
     write_index(server, *index, backlog.batches[0], staging);
@@ -123,7 +123,7 @@ Strings Publisher::update_index(FileServer& server, const Backlog& backlog, cons
     // Another publisher may have read the index before this write; look again after its own.
     pause_for(random_pause(500));
   }
-  return names_of(twins);
+  return names_of(latest_copies);
 }
 
 Strings Publisher::flush() {
@@ -131,12 +131,14 @@ Strings Publisher::flush() {
   const Backlog backlog = outbox_.backlog();
   if (backlog.batches.empty()) return {};
   Strings names;
-  Strings twins;
+  Strings latest_copies;
   try {
     names = send_files(backlog);
     ServerLock lock(backlog.batches[0].filename());
     link_.use([&](FileServer& server) {
-      const auto update = [&](const std::string& staging) { twins = update_index(server, backlog, staging); };
+      const auto update = [&](const std::string& staging) {
+        latest_copies = update_index(server, backlog, staging);
+      };
       write_only_ ? update({}) : lock.hold(server, update);
     });
   } catch (const Error& error) {
@@ -145,7 +147,7 @@ Strings Publisher::flush() {
                                           error.hint(), outbox_.folder().string()));
   }
   outbox_.remove(backlog);
-  append(names, twins);
+  append(names, latest_copies);
   return names;
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 Expr reduced(const std::string& source) {
   const Scope scope{{"event", parse_json(R"({"labels": [{"name": "GPU"}, {"name": "docs"}, {}], "n": 3})")},
-                    {"out", Expr::named(Expr::Kind::slots, "out.")}};
+                    {"out", Expr::named(Expr::Kind::job_values, "out.")}};
   return reduce_strictly(parse_expression(source, {"event", "out"}), scope);
 }
 
@@ -84,9 +84,9 @@ TEST_CASE("an expression cannot make a text of any size") {
 
 TEST_CASE("an expression compiled to bash gives what the evaluator gives") {
   check_property([] {
-    const Variables slots{{"out.a", awkward_text()}, {"out.b", awkward_text()}};
+    const Variables job_values{{"out.a", awkward_text()}, {"out.b", awkward_text()}};
     std::string script(template_text("ci/expressions.sh"));
-    for (const auto& [key, value] : slots) script += "sb[" + key + "]=" + bash_word(value) + "\n";
+    for (const auto& [key, value] : job_values) script += "sb[" + key + "]=" + bash_word(value) + "\n";
     Strings expected;
     while (expected.size() < 3) {
       const std::string source = random_expression(3);
@@ -100,10 +100,10 @@ TEST_CASE("an expression compiled to bash gives what the evaluator gives") {
                 "; then truth=1; else truth=0; fi\n" + "printf '%s: %s %s\\0' " + bash_word(source) +
                 " $truth " + word + "\n";
       // With every value known from the start, so that the rewriting for bash is checked too.
-      const Scope known{{"out", Expr::object({{"a", Expr::text(slots.at("out.a"))},
-                                              {"b", Expr::text(slots.at("out.b"))}})}};
+      const Scope known{{"out", Expr::object({{"a", Expr::text(job_values.at("out.a"))},
+                                              {"b", Expr::text(job_values.at("out.b"))}})}};
       const Expr value = reduce_strictly(parse_expression(source, {"out"}), known);
-      RC_ASSERT(evaluate(expr, slots).source() == value.source());
+      RC_ASSERT(evaluate(expr, job_values).source() == value.source());
       expected.push_back(source + (value.truthy() ? ": 1 " : ": 0 ") + value.to_text());
     }
     const Strings printed = split_records(run_process({"bash", "-u"}, {}, script).out, '\0');

@@ -24,8 +24,8 @@ TEST_CASE("any text reaches a step's script and variables as it is") {
          .function = "sb_run",
          .arguments = {Expr::text(folder.path()), Expr::text("sh"), Expr::text("-c"),
                        Expr::text(R"({ printf %s "$LATE" && cat "$0"; } >>seen)"), Expr::text("{0}")},
-         .script = Expr::call(
-             "concat", {Expr::text(known), Expr::slot("env.LATE"), Expr::text(known), Expr::text("\n")})});
+         .script = Expr::call("concat", {Expr::text(known), Expr::job_value("env.LATE"), Expr::text(known),
+                                         Expr::text("\n")})});
     expected += late + known + late + known + "\n";
   }
   write_file(folder.path() / "job.sh",

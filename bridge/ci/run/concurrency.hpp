@@ -7,10 +7,10 @@
 
 namespace bridge::ci {
 
-enum class Turn { waiting, held, superseded };
+enum class Admission { waiting, admitted, superseded };
 
 /// A member of a concurrency group, in this run or another.
-struct Ticket {
+struct GroupMember {
   std::int64_t number = 0;
   /// Since its bridge last renewed it.
   Seconds age{0};
@@ -21,25 +21,25 @@ struct Ticket {
 };
 
 /// How the member with this number stands, given how it stood `before`.
-Turn decide_turn(const std::vector<Ticket>& tickets, std::int64_t own, const Concurrency& concurrency,
-                 Turn before);
+Admission decide_admission(const std::vector<GroupMember>& members, std::int64_t own,
+                           const Concurrency& concurrency, Admission before);
 
 /// Keeps this run's places in concurrency groups. The groups are folders below a cluster's root, so that runs
 /// from any machine meet there.
-class Turns {
+class ConcurrencyGroups {
 public:
-  struct Place {
+  struct Membership {
     Concurrency concurrency;
     std::string owner;
-    Turn turn = Turn::waiting;
-    Clock::time_point due{};
+    Admission admission = Admission::waiting;
+    Clock::time_point renew_at{};
   };
 
   /// `has_slurm` is false where `cluster` is the runner itself, for a pipeline with only local jobs.
-  Turns(Cluster& cluster, const std::string& project, std::string run_id, bool has_slurm);
+  ConcurrencyGroups(Cluster& cluster, const std::string& project, std::string run_id, bool has_slurm);
 
-  Place& join(const Concurrency& concurrency);
-  void leave(Place& place);
+  Membership& join(const Concurrency& concurrency);
+  void leave(Membership& membership);
   /// For a run that ends early. It never throws: a place that is not given up runs out by itself.
   void leave_all() noexcept;
   /// Renews the places that are due, and learns how they stand.
@@ -47,8 +47,8 @@ public:
 
 private:
   void show_presence();
-  void renew(Place& place, bool is_done);
-  void release_abandoned(const std::string& group, std::vector<Ticket>& tickets, std::int64_t own);
+  void renew(Membership& membership, bool is_done);
+  void release_abandoned(const std::string& group, std::vector<GroupMember>& members, std::int64_t own);
 
   RunLink link_;
   std::string folder_;
@@ -60,7 +60,7 @@ private:
   std::map<std::string, Clock::time_point> next_release_;
   /// After a broken link, the other members get time to log in again too.
   Clock::time_point no_release_before_;
-  std::list<Place> places_;
+  std::list<Membership> memberships_;
 };
 
 }  // namespace bridge::ci

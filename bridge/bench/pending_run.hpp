@@ -10,7 +10,7 @@ namespace bridge::bench {
 
 /// Written before a run's first job is submitted, and removed once its results are filed. One that is found
 /// at the start belongs to a bridge that has crashed, and leads to its jobs.
-struct Ticket {
+struct PendingRun {
   std::string run_id;
   std::string commit;
   /// The other commit of `--against`.
@@ -24,7 +24,7 @@ struct Ticket {
   /// 0 if the ticket does not say.
   UnixTime started_at = 0;
 
-  static std::optional<Ticket> load(const fs::path& file);
+  static std::optional<PendingRun> load(const fs::path& file);
   void save(const fs::path& file) const;
 };
 

@@ -9,10 +9,10 @@ namespace bridge::ci {
 
 /// What the jobs of a run share through the bridge: artifacts, meta-data and annotations. The other side is
 /// templates/ci/store.sh.
-class Board {
+class SharedStore {
 public:
   /// Each artifact is unpacked below `artifacts` as soon as it comes.
-  explicit Board(fs::path artifacts) : artifacts_(std::move(artifacts)) {}
+  explicit SharedStore(fs::path artifacts) : artifacts_(std::move(artifacts)) {}
 
   using Evaluator = std::function<std::string(const std::string& request)>;
   /// Answers one line of a job's mailbox. What is the job's fault goes back to it as an error.
@@ -28,7 +28,8 @@ public:
 
 private:
   void post(Executor& executor, const std::string& job, const std::string& id, const std::string& records);
-  void take_bundle(Executor& executor, const std::string& job, const std::string& id, const Strings& fields);
+  void receive_bundle(Executor& executor, const std::string& job, const std::string& id,
+                      const Strings& fields);
   const std::string& folder_of(const std::string& name, const std::string& masked_name);
 
   fs::path artifacts_;

@@ -1,4 +1,4 @@
-#include "bridge/ci/run/board.hpp"
+#include "bridge/ci/run/shared_store.hpp"
 
 #include <algorithm>
 
@@ -22,20 +22,20 @@ bool is_request_id(const std::string& id) {
 
 }  // namespace
 
-void Board::set_meta_data(const std::string& key, const std::string& value) {
+void SharedStore::set_meta_data(const std::string& key, const std::string& value) {
   records_ += join({"meta-data", key, "", value, ""}, std::string(1, '\0'));
 }
 
 /// Names that differ only in a secret get a folder each.
-const std::string& Board::folder_of(const std::string& name, const std::string& masked_name) {
+const std::string& SharedStore::folder_of(const std::string& name, const std::string& masked_name) {
   const auto [found, is_new] = folders_.try_emplace(name, log::mask(masked_name));
   if (!is_new) return found->second;
   if (const int uses = ++uses_of_folder_[found->second]; uses > 1) found->second += fmt::format(" #{}", uses);
   return artifact_names_.emplace_back(found->second);
 }
 
-void Board::take_bundle(Executor& executor, const std::string& job, const std::string& id,
-                        const Strings& fields) {
+void SharedStore::receive_bundle(Executor& executor, const std::string& job, const std::string& id,
+                                 const Strings& fields) {
   const std::string& name = fields[1];
   // Only the job knows the masks that its steps have added.
   const std::string& masked_name = fields.size() > 5 && fields[4] == "masked-name" ? fields[5] : name;
@@ -51,8 +51,8 @@ void Board::take_bundle(Executor& executor, const std::string& job, const std::s
   owners_[name] = fields[2];
 }
 
-void Board::post(Executor& executor, const std::string& job, const std::string& id,
-                 const std::string& records) {
+void SharedStore::post(Executor& executor, const std::string& job, const std::string& id,
+                       const std::string& records) {
   const Strings first = split(records, '\0', 7);
   if (first.size() < 5 || !records.ends_with('\0') || std::ranges::count(records, '\0') % 4 != 0)
     throw BadRequest("the record is damaged");
@@ -63,12 +63,12 @@ void Board::post(Executor& executor, const std::string& job, const std::string& 
     if (text.empty()) annotations_.erase(context);
     return;
   }
-  if (first[0] == "files" || first[0].ends_with("artifact")) take_bundle(executor, job, id, first);
+  if (first[0] == "files" || first[0].ends_with("artifact")) receive_bundle(executor, job, id, first);
   records_ += records;
 }
 
-std::optional<Error> Board::serve(Executor& executor, const std::string& job, const std::string& line,
-                                  const Evaluator& evaluate) {
+std::optional<Error> SharedStore::serve(Executor& executor, const std::string& job, const std::string& line,
+                                        const Evaluator& evaluate) {
   const auto [kind, id] = split_once(line, ' ');
   if (!is_request_id(id)) {
     log::warn("{} has sent a request that cannot be read", job);
