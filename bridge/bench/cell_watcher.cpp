@@ -82,22 +82,14 @@ std::vector<CellResult> CellWatcher::results(const RunRecord& run, const Variabl
     if (disk_was_full(job, incoming_))
       throw Error(job.fetch_error,
                   "free some space on this machine and start bench again, which fetches the results");
-    results::IndexEntry entry{
-        .commit = pending_.commit,
-        .suite = suite_,
-        .system = cell->first,
-        .cell = cell->second,
-        .run_id = pending_.run_id,
-        .job_id = job.job_id,
-        .node = join(job.nodes, ","),
-        .gpu = job.gpu,
-        .driver = job.driver,
-        .slurm_options = job.slurm_options,
-        // By this machine's clock: a rerun must count as later, also of a job that never started.
-        .measured_at = unix_now(),
-        .failure = log::mask(failure_of(job)),
-        .site = site_,
-        .uncommitted = pending_.uncommitted};
+    results::IndexEntry entry = index_entry_for(job, pending_.run_id, pending_.commit);
+    entry.suite = suite_;
+    entry.site = site_;
+    std::tie(entry.system, entry.cell) = *cell;
+    // By this machine's clock: a rerun must count as later, even if the earlier job never started.
+    entry.measured_at = unix_now();
+    entry.failure = log::mask(failure_of(job));
+    entry.uncommitted = pending_.uncommitted;
     cells.push_back({job, std::move(entry), folder_for(job.name), log_for(job.name), job.hint});
     const fs::path& folder = cells.back().folder;
     for (auto& name : cells.back().job.fetched)

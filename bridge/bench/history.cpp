@@ -55,6 +55,16 @@ void CellResult::fail(const Error& error) {
   hint = error.hint();
 }
 
+IndexEntry index_entry_for(const JobRecord& job, const std::string& run_id, const std::string& commit) {
+  IndexEntry entry{.commit = commit, .run_id = run_id, .job_id = job.job_id};
+  entry.node = join(job.nodes, ",");
+  entry.gpu = job.gpu;
+  entry.driver = job.driver;
+  entry.slurm_options = job.slurm_options;
+  entry.measured_at = job.ended_at;
+  return entry;
+}
+
 History::History(fs::path folder, std::string suite, std::string site)
     : folder_(std::move(folder)), suite_(std::move(suite)), site_(std::move(site)) {}
 

@@ -23,6 +23,10 @@ struct CellResult {
   void fail(const Error& error);
 };
 
+/// The index entry that says where and how a job ran. It names no file yet.
+results::IndexEntry index_entry_for(const JobRecord& job, const std::string& run_id,
+                                    const std::string& commit);
+
 /// The results of earlier runs, in the output folder. Several suites, sites and processes may share one.
 class History {
 public:

@@ -1,6 +1,7 @@
 #include "bridge/cli/result_flags.hpp"
 
 #include "bridge/bench/checkout.hpp"
+#include "bridge/bench/history.hpp"
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/git/repository.hpp"
 #include "bridge/job/runner_variables.hpp"
@@ -102,17 +103,10 @@ void publish_fetched(const Arguments& arguments, results::Publisher& publisher, 
   const TemporaryFolder scratch;
   for (const auto& name : run.fetched) {
     const auto clean = redactor.clean_copy(folder, name, scratch.path());
-    files.push_back({clean ? scratch.path() / *clean : folder / name,
-                     {.file = clean.value_or(name),
-                      .commit = commit.id,
-                      .run_id = run.run_id,
-                      .job_id = run.job_id,
-                      .node = join(run.nodes, ","),
-                      .gpu = run.gpu,
-                      .driver = run.driver,
-                      .slurm_options = run.slurm_options,
-                      .measured_at = run.ended_at,
-                      .uncommitted = is_uncommitted}});
+    results::IndexEntry entry = bench::index_entry_for(run, run.run_id, commit.id);
+    entry.file = clean.value_or(name);
+    entry.uncommitted = is_uncommitted;
+    files.push_back({clean ? scratch.path() / *clean : folder / name, std::move(entry)});
   }
   publish_files(arguments, publisher, std::move(files), known);
 }
