@@ -70,7 +70,7 @@ std::unique_ptr<Connection> connect(const Endpoint& endpoint) {
     } catch (const LoginDropped& dropped) {
       if (attempt == 7) throw;
       log::debug("{}", dropped.what());
-      // Many clients that were dropped together must not come back together.
+      // The pause is random, so that clients that were dropped together do not retry together.
       const unsigned longest = 200U << std::min(attempt, 4);
       pause_for(Milliseconds(longest / 2 + std::random_device()() % (longest / 2)));
     }

@@ -8,7 +8,7 @@
 
 namespace bridge {
 
-/// The link failed in a way that trying again may cure. A refused key or host key is a plain `Error`.
+/// A failure of the link that a retry may fix. A refused key or host key is a plain `Error`.
 class LinkError : public Error {
 public:
   using Error::Error;
@@ -27,7 +27,7 @@ struct Endpoint {
   fs::path ssh_config;
   fs::path identity;
   fs::path known_hosts;
-  /// Texts from variables. `key_variable` is the name to use in messages.
+  /// Credentials that came as text, from environment variables. Messages name the key by `key_variable`.
   std::optional<std::string> key_text;
   std::string key_variable = "SLURM_BRIDGE_SSH_KEY";
   std::optional<std::string> passphrase;

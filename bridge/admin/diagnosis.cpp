@@ -15,12 +15,12 @@ std::string span_words(std::int64_t seconds) {
   return format_duration(Seconds(seconds));
 }
 
-/// What a hint names in a command: of several tasks, their array.
+/// The job id to put in a hint's command. For several tasks of an array, that is the array's id.
 std::string target_of(const slurm::QueuedJob& job) {
   return job.tasks.size() > 1 ? std::to_string(job.number) : job.id();
 }
 
-/// What holds a job whatever the cluster has free.
+/// Adds the causes that would keep the job waiting even on an idle cluster.
 void add_own_causes(Causes& causes, const slurm::QueuedJob& job, const slurm::JobDetails& details,
                     UnixTime now) {
   const std::string& reason = job.reason;

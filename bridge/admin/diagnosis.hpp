@@ -7,7 +7,7 @@
 namespace bridge::admin {
 
 struct Cause {
-  /// Stable, such as "gpus_busy".
+  /// A name that scripts can rely on, such as "gpus_busy".
   std::string code;
   std::string text;
   /// What can be done about it; may be empty.
@@ -15,16 +15,17 @@ struct Cause {
 };
 
 struct WaitDiagnosis {
-  /// The one that holds the job now comes first; the others would hold it next. Never empty.
+  /// Never empty. The first keeps the job waiting now, and the others would do so afterwards.
   std::vector<Cause> causes;
-  /// The nodes of its partitions, the nearest to running it first.
+  /// The nodes of the job's partitions. Those that come closest to being able to run it are first.
   std::vector<NodeFit> nodes;
 };
 
-/// Slurm's reason is often stale or vague, so the nodes and partitions decide where they can.
+/// Works out why a job waits. Slurm's own reason is often stale or vague, so the state of the nodes and
+/// partitions is preferred.
 WaitDiagnosis diagnose_wait(const slurm::QueuedJob& job, const slurm::JobDetails& details,
                             const Snapshot& cluster);
-/// `log_end` is the end of its log, where that can be read.
+/// Works out why a job has ended. `log_end` is the end of its log, if that can be read.
 Cause diagnose_end(const slurm::AccountedJob& job, std::string_view log_end);
 
 }  // namespace bridge::admin

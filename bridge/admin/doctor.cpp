@@ -26,7 +26,7 @@ Check noted(std::string detail, std::string fix) {
   return {{}, Result::note, std::move(detail), std::move(fix)};
 }
 
-/// "22.05.8" in any text, as (22, 5).
+/// Finds a version in a text: "22.05.8" gives (22, 5).
 std::pair<std::int64_t, std::int64_t> version_in(std::string_view text) {
   const Strings parts =
       split(trim(text.substr(std::min(text.find_first_of("0123456789"), text.size()))), '.');
@@ -72,7 +72,7 @@ private:
     }
   }
 
-  /// One attempt tells of both the host key and the login: sites ban for repeated failures.
+  /// Checks the host key and the login in one attempt, because sites ban an address for repeated failures.
   void log_in() {
     const Endpoint& endpoint = cluster_.site().endpoint;
     if (endpoint.transport == Transport::local) return tell("ssh", passed("not needed on this machine"));
@@ -171,7 +171,7 @@ private:
                          : passed(join(types, ", "));
   }
 
-  /// Slurm judges each set of options as it would a job, and queues nothing.
+  /// Has Slurm validate each set of options, without queueing a job.
   Check options() {
     std::map<std::string, slurm::Options> sets{{"the site", request_.options}};
     for (const auto& [name, label] : request_.config.labels) {

@@ -24,14 +24,14 @@ struct ResultsServer {
 
 struct DoctorRequest {
   Config config;
-  /// Laid over the site's, for the test job.
+  /// Options for the test job, which override the site's.
   slurm::Options options;
   bool runs_job = false;
   Seconds queue_timeout{120};
   std::optional<ResultsServer> results;
 };
 
-/// Tells of each check as it ends. One whose ground has failed is skipped.
+/// Reports each check as it ends. A check is skipped if one that it depends on has failed.
 void examine_site(Cluster& cluster, const DoctorRequest& request,
                   const std::function<void(const Check&)>& report);
 

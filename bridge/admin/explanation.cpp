@@ -71,7 +71,7 @@ std::string request_words(const QueuedJob& job, const slurm::JobDetails& details
   return join(parts, ", ") + ", in partition " + job.partition;
 }
 
-/// "MaxJobsPU=2, MaxWall=01:00:00": what sacctmgr's table has set.
+/// The limits that are set in a table from sacctmgr, as in "MaxJobsPU=2, MaxWall=01:00:00".
 std::string set_limits(const std::string& table) {
   const Strings lines = split_lines(table);
   Strings limits;
@@ -85,7 +85,7 @@ std::string set_limits(const std::string& table) {
   return join(limits, ", ");
 }
 
-/// The running jobs that have GPUs, or else anything, on the nodes where this one would fit.
+/// The jobs that run on the nodes where this one would fit: those that hold GPUs, or else all of them.
 std::string holders(const Explanation& explanation, const Snapshot& snapshot) {
   constexpr std::size_t most_named = 5;
   Strings busy;
@@ -137,7 +137,7 @@ void explain_pending(Explanation& explanation, Cluster& cluster, const Snapshot&
   facts.emplace_back("Slurm says", job.reason);
 }
 
-/// Of an array, the first task that did not complete.
+/// Finds a job in accounting. For an array, gives the first task that did not complete.
 std::optional<slurm::AccountedJob> find_accounted(Cluster& cluster, const JobName& name) {
   Strings command{"timeout", "20", "sacct", "--jobs=" + name.text()};
   append(command, slurm::accounted_job_format());
@@ -147,7 +147,7 @@ std::optional<slurm::AccountedJob> find_accounted(Cluster& cluster, const JobNam
   return jobs.empty() ? std::nullopt : std::optional(troubled != jobs.end() ? *troubled : jobs.front());
 }
 
-/// The controller's word is the newer one; accounting adds what the controller does not keep.
+/// Prefers the controller's facts, which are newer. Accounting adds what the controller does not keep.
 slurm::AccountedJob merge_ended(const QueuedJob& job, const slurm::JobDetails& details,
                                 std::optional<slurm::AccountedJob> accounted) {
   slurm::AccountedJob ended =
@@ -166,7 +166,7 @@ Explanation explain_ended(Cluster& cluster, slurm::AccountedJob job, const std::
   constexpr std::ptrdiff_t most_lines = 10;
   const int task = static_cast<int>(slurm::number_or_zero(split_once(job.id, '_').second));
   std::string text = read_log_end(cluster, job.folder, task, log).out;
-  // Slurm's notes on a job of the bridge are not in its log.
+  // For a job of the bridge, Slurm writes its own messages to another file than the log.
   const std::string notes =
       run_folder_of(job.folder)
           ? cluster.call({"end_of_log", job.folder + "/events." + std::to_string(task)}).out

@@ -10,7 +10,7 @@ struct Explanation {
   std::string name;
   std::string user;
   std::string state;
-  /// Slurm's own.
+  /// The reason that Slurm itself gives.
   std::string reason;
   /// Never empty.
   std::vector<Cause> causes;
@@ -21,7 +21,7 @@ struct Explanation {
   Strings log_end;
 };
 
-/// `id` is "812" or "812_3". For a whole array it speaks of the tasks that wait, else of one that failed.
+/// `id` is "812" or "812_3". For a whole array, explains the tasks that wait, or else one that has failed.
 Explanation explain_job(SlurmSource& source, const std::string& id);
 /// The last lines of a job's log, or one line that says why it cannot be read.
 Strings job_log_lines(SlurmSource& source, const std::string& id);

@@ -7,7 +7,7 @@
 namespace bridge::admin {
 namespace {
 
-/// Nodes of which the same is said share a row.
+/// Nodes with the same fit and detail share a row.
 TextTable fit_table(const std::vector<NodeFit>& nodes) {
   constexpr std::size_t most_named = 3;
   std::vector<std::pair<const NodeFit*, Strings>> groups;

@@ -7,7 +7,7 @@
 namespace bridge::admin {
 namespace {
 
-/// A bridge that watches shows itself every five seconds.
+/// A watching bridge renews the run's lease every five seconds.
 constexpr std::int64_t orphan_after_seconds = 60;
 
 }  // namespace
@@ -44,7 +44,7 @@ Origins load_origins(Cluster& cluster, const std::vector<slurm::QueuedJob>& jobs
         origin.provenance = RunHeader::decode(header, origin.run_id).request.provenance;
         origin.is_orphan = slurm::number_or_zero(unwatched) > orphan_after_seconds;
       } catch (const std::exception& error) {
-        // One user's odd file must not take the queue from everyone.
+        // One user's damaged file must not break the queue view for everyone.
         log::debug("{}", error.what());
       }
     }

@@ -9,7 +9,7 @@ namespace bridge::admin {
 struct JobOrigin {
   std::string run_id;
   Provenance provenance;
-  /// Whether no bridge has watched it of late. Not known of a run that this account may not read.
+  /// Whether no bridge has watched it recently. Unknown if this account may not read the run.
   std::optional<bool> is_orphan;
 };
 
@@ -18,7 +18,7 @@ using Origins = std::map<std::string, JobOrigin, std::less<>>;
 
 /// The run's folder, if `job_folder` is that of a job of the bridge.
 std::optional<std::string> run_folder_of(std::string_view job_folder);
-/// Asks the cluster only if there is such a job.
+/// Asks the cluster only if one of `jobs` is a job of the bridge.
 Origins load_origins(Cluster& cluster, const std::vector<slurm::QueuedJob>& jobs);
 
 /// The end of a job's log. `task` is its index in an array, and `slurm_log` the file that Slurm names.

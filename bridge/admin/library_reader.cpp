@@ -21,7 +21,8 @@
 namespace bridge::admin {
 namespace {
 
-/// A request is a topic's letter. An answer has a head of this size, with its kind and its length.
+/// A request is one letter, which names a topic. An answer starts with a header of this size, which has its
+/// kind and length.
 constexpr std::size_t frame_size = 32;
 
 Error library_error(const std::string& cause) {

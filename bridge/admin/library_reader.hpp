@@ -18,7 +18,8 @@ public:
   LibraryReader(const LibraryReader&) = delete;
   ~LibraryReader();
 
-  /// Passes each answer to `take` while the next is being fetched, unless it is the same as the last time.
+  /// Passes each answer to `take` while the next is being fetched. An answer that has not changed since the
+  /// last call is left out.
   void ask(const std::vector<libslurm::Topic>& topics,
            const std::function<void(libslurm::Topic, std::string_view)>& take);
 

@@ -21,7 +21,7 @@ bool read_constraint(std::string_view& text, const Strings& features, int depth)
     } else {
       value = contains_item(features, text.substr(0, text.find_first_of("&|,)]*")));
     }
-    // "gpu*2" asks it of two nodes, so any one node may lack it.
+    // "gpu*2" requires the feature on two nodes only, so any one node may lack it.
     const std::string_view term = text.substr(0, text.find_first_of("&|,)]"));
     value = value || contains(term, "*");
     text.remove_prefix(term.size());

@@ -5,7 +5,7 @@
 
 namespace bridge::admin {
 
-/// From the nearest to running the job to the farthest.
+/// How close a node is to being able to run the job, best first.
 enum class Fit { free, busy, unavailable, excluded, unfit };
 std::string_view fit_name(Fit fit);
 
@@ -16,7 +16,7 @@ struct NodeFit {
   std::string detail;
 };
 
-/// A pending job's request, held against the nodes of its partitions.
+/// Compares a pending job's request with the nodes of its partitions.
 class Fitting {
 public:
   Fitting(const slurm::QueuedJob& job, const slurm::JobDetails& details,

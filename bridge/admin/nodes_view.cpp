@@ -23,7 +23,7 @@ void add_count(GpuCount& sum, const GpuCount& more) {
   sum = {sum.total + more.total, sum.used + more.used, sum.free + more.free};
 }
 
-/// Of all types, and their names.
+/// A node's GPUs of all types together, and the names of those types.
 std::pair<GpuCount, std::string> all_gpus(const NodeStatus& status) {
   GpuCount sum;
   Strings types;

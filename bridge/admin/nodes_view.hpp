@@ -18,7 +18,7 @@ struct NodeStatus {
   /// Why no job can start there now, such as "no free CPU"; empty if one can.
   std::string obstacle;
   std::map<std::string, GpuCount> gpus;
-  /// Why the bridge's jobs keep away from it.
+  /// Why the bridge avoids this node; empty if it does not.
   std::string avoided;
 };
 

@@ -9,7 +9,7 @@
 namespace bridge::admin {
 namespace {
 
-/// Slurm's word for a state as a user may give it.
+/// Slurm's full name for a state that a user has typed, perhaps in its short form.
 std::string long_state(const std::string& given) {
   static const std::map<std::string, std::string> by_short_form{
       {"pd", "pending"},      {"r", "running"},       {"s", "suspended"},  {"cg", "completing"},

@@ -31,7 +31,7 @@ struct Queue {
 
 /// Running jobs first, then the waiting ones by priority.
 Queue select_jobs(Cluster& cluster, Snapshot snapshot, const JobFilter& filter);
-/// By `sort_keys`, the first one weighing most; a leading "-" reverses one.
+/// Sorts by keys from `sort_keys`, the most significant first. A leading "-" reverses a key.
 void sort_jobs(Queue& queue, const Strings& keys);
 Strings sort_keys();
 /// One entry for each task of an array.

@@ -7,7 +7,8 @@ struct screen;
 
 namespace bridge::admin {
 
-/// The terminal in full-screen mode; it is put back as it was when this goes. Hides ncurses and its macros.
+/// The terminal in full-screen mode, which the destructor restores. It keeps ncurses and its macros out of
+/// other files.
 class Screen {
 public:
   enum class Style { plain, heading, selected };
@@ -22,7 +23,7 @@ public:
 
   std::size_t width() const;
   std::size_t height() const;
-  /// Foreign text is made harmless and cut to the width.
+  /// Escapes control characters, and cuts each line to the terminal's width.
   void draw(const std::vector<Line>& lines);
   /// One byte of text, or a name such as "up", "enter" or "resize"; empty if none came in time. Throws if the
   /// terminal has gone.

@@ -51,7 +51,7 @@ const Snapshot& SlurmSource::load(const std::vector<Topic>& topics) {
   try {
     if (library_) library_->ask(topics, [this](Topic topic, std::string_view text) { take(topic, text); });
     snapshot_.now = unix_now();
-    // A library that has answered once is sound, and a later failure is the controller's.
+    // Once libslurm has answered, it is known to work. A later failure is then the controller's.
     if (library_) backend_ = Backend::libslurm;
   } catch (const Error& error) {
     give_up_library(error);

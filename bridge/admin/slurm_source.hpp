@@ -19,7 +19,7 @@ struct Snapshot {
   std::vector<slurm::Partition> partitions;
 };
 
-/// What the controller has on one id.
+/// What the controller knows about one job id.
 struct JobLookup {
   /// Its job or its array's tasks, in any state.
   std::vector<slurm::QueuedJob> jobs;
@@ -38,7 +38,7 @@ public:
   const Snapshot& load(const std::vector<Topic>& topics);
   /// Always by Slurm's commands: from 24.11 on, libslurm cannot describe a job.
   JobLookup look_up(const std::string& job_id);
-  /// Gives the snapshot away, which spares a long queue a copy.
+  /// Moves the snapshot out, which avoids copying a long queue.
   Snapshot release() && { return std::move(snapshot_); }
 
 private:

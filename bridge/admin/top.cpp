@@ -47,7 +47,7 @@ private:
     return contains(to_lower(join(texts, " ")), to_lower(filter_));
   }
 
-  /// Makes the table anew. The bar stays on its job, wherever that has moved.
+  /// Rebuilds the table. The selection stays on the same job, even if its row has moved.
   void lay_out() {
     const QueuedJob was = selected() != nullptr ? *selected() : QueuedJob();
     jobs_ = {data_.queue->now, {}, data_.queue->origins};
@@ -129,7 +129,7 @@ private:
     }
     lines.push_back({data_.problem.empty() ? data_.notice : data_.problem, Style::heading});
     lines.push_back({prompt(), job_to_cancel_.empty() ? Style::plain : Style::selected});
-    // On a tiny terminal, a question still shows.
+    // Keep the confirmation prompt visible on a tiny terminal.
     if (lines.size() > screen_.height())
       lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(screen_.height()));
     return lines;
@@ -182,7 +182,7 @@ private:
     } else if ((key == "enter" || key == "l") && job != nullptr) {
       open(key == "l" ? Page::log : Page::details);
     } else if (key == "c" && job != nullptr) {
-      // The answer is about this job, even if the list changes under the question.
+      // Remember the job now, because the list may change while the prompt is open.
       job_to_cancel_ = job->id_for_commands();
       doomed_words_ = fmt::format("{} ({}, of {})", clip_to_width(job->id(), 24),
                                   clip_to_width(printable(job->name), 24), job->user);

@@ -24,7 +24,7 @@ struct TopData {
   std::string notice;
 };
 
-/// Keeps `TopData` fresh from a thread of its own, so that a slow or lost link never holds up the keys.
+/// Refreshes `TopData` in a thread of its own, so that a slow or lost link never delays the keyboard.
 class TopFeed {
 public:
   /// Loads once before it returns.

@@ -13,7 +13,7 @@ struct Usage {
     Seconds longest{0};
   };
   struct NodeRecord {
-    /// Those that have ended by themselves or by a fault, and not by a cancel.
+    /// The jobs that have ended, not counting cancelled ones.
     std::size_t jobs = 0;
     std::size_t failed = 0;
     std::size_t node_failures = 0;
@@ -23,10 +23,10 @@ struct Usage {
     /// The most that any of them asked for, and used, on one node.
     std::uint64_t asked = 0;
     std::uint64_t peak = 0;
-    /// The most with which one ran out; its true need is then not known.
+    /// The largest request with which a job ran out of memory. How much that job needs is unknown.
     std::uint64_t too_little = 0;
 
-    /// The `--mem` that would have done, with a fifth to spare.
+    /// The `--mem` that would have been enough, with a fifth to spare.
     std::string suggestion() const;
   };
 

@@ -15,7 +15,7 @@ double failure_rate(const Usage::NodeRecord& node) {
   return static_cast<double>(node.failed) / static_cast<double>(node.jobs);
 }
 
-/// A table of the entries that weigh most.
+/// A table of the entries with the greatest weight.
 template <typename Map, typename Weigh, typename Cells>
 std::string heaviest(std::vector<TextTable::Column> columns, const Map& entries, const Weigh& weigh,
                      const Cells& cells) {

@@ -144,7 +144,7 @@ results::Comparison compare_rounds(std::vector<CellResult>& cells, const fs::pat
     fs::path folder;
     results::Index index;
     std::vector<results::Run> runs;
-    /// Of the cell at hand.
+    /// The entries of the cell that is being read.
     std::vector<results::IndexEntry> entries;
   };
   std::array<Side, 2> sides{{{base_side, folder / "base"}, {next_side, folder / "new"}}};

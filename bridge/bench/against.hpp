@@ -24,7 +24,7 @@ private:
   Strings shared_programs_;
 };
 
-/// The job that builds both commits and runs them in turn.
+/// The job that builds both commits and runs them alternately.
 JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds);
 
 /// Moves the rounds of the cells that succeeded to `base` and `new` in `folder`, and compares them pair by

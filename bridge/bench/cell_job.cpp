@@ -9,7 +9,8 @@
 namespace bridge::bench {
 namespace {
 
-/// Lays one table after another over a plan: lists, options and setup add up, and the rest is replaced.
+/// Applies the suite's tables to a plan, in order. Lists, options and setup accumulate; other keys replace
+/// the earlier value.
 class PlanReader {
 public:
   PlanReader(CellPlan& plan, Variables placeholders) : plan_(plan), placeholders_(std::move(placeholders)) {}
@@ -109,7 +110,7 @@ std::string cell_folder(const std::string& label) {
   std::string name = label.substr(0, longest);
   std::ranges::replace_if(name, is_odd, '_');
   if (name.starts_with('.')) name[0] = '_';
-  // With dashes in the values, "a-b c" and "a b-c" would meet.
+  // If the values hold dashes, "a-b c" and "a b-c" would get the same name.
   const bool is_faithful = name == label && !(contains(name, "-") && contains(name, " "));
   return replace_all(name, " ", "-") + (is_faithful ? "" : "-" + sha256_hex(label).substr(0, 6));
 }

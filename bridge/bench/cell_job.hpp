@@ -7,7 +7,7 @@ namespace bridge::bench {
 
 /// A cell's settings for one commit, with the placeholders filled in.
 struct CellPlan {
-  /// Lacks its command, its stage and what to fetch.
+  /// The job, still without its command, its stage and what to fetch.
   JobSpec job;
   std::string commit;
   std::string build;

@@ -8,7 +8,7 @@
 
 namespace bridge::bench {
 
-/// Follows the jobs of a run: each cell's log goes to a file, and its end to one line.
+/// Follows the jobs of a run. It writes each cell's log to a file, and prints one line when a cell ends.
 class CellWatcher final : public Observer {
 public:
   CellWatcher(std::string suite, std::string site, PendingRun pending, fs::path incoming,
@@ -16,8 +16,8 @@ public:
 
   /// Where a job's results are fetched to.
   fs::path folder_for(const std::string& job) const;
-  /// With `secrets` taken out of the files. Throws if this machine had no room for one: it is still on the
-  /// cluster.
+  /// Each cell's results, with `secrets` masked in their files. Throws if this machine's disk was too full
+  /// for a file, which then is still on the cluster.
   std::vector<CellResult> results(const RunRecord& run, const Variables& secrets) const;
 
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override;

@@ -11,10 +11,11 @@ struct Checkout {
   fs::path folder;
   /// The top of the git work tree, else `folder`.
   fs::path top;
-  /// Its commit is the one checked out, whatever the CI system says.
+  /// Names the commit that is checked out, even if the CI system names another.
   Provenance provenance;
 
-  /// In the current folder, unless the suite lies in another project: cron starts in the home.
+  /// Uses the current folder, unless the suite file belongs to another project: cron starts in the home
+  /// folder.
   static Checkout for_suite(const fs::path& suite_file);
 
   std::string subfolder() const;

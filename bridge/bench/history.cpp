@@ -128,7 +128,8 @@ std::map<std::string, History::CellStatus> History::cell_statuses(const std::str
 
 void History::fetch_from(results::Publisher& publisher) {
   const FileLock lock = locked();
-  // Not straight into the history, where a file of the same name may be this machine's own measurement.
+  // Download to another folder first: the history may have this machine's own measurement under the same
+  // name.
   const fs::path downloads = folder_ / private_folder_name / "downloads";
   fs::remove_all(downloads);
   Index all = index();
@@ -166,14 +167,14 @@ IndexEntry History::entry_for_file(const CellResult& cell, const std::string& na
     prefix = cell_folder(cell_name(suite_, entry.system)) + "/";
   if (is_taken(prefix)) prefix = cell_folder(suite_) + "/" + prefix;
   entry.file = subfolder + prefix + name;
-  // A name without the commit is what readers on the server ask for, so it always stands for the newest.
+  // Readers of the server ask for the name without a commit, so that name always holds the newest result.
   if (with_latest_copies || id.empty()) entry.series = site_subfolder + prefix + latest;
   return entry;
 }
 
-/// A commit that is measured again adds to the history, though its files have the same names. Each step
-/// leaves an index that is true: an earlier result is copied and listed under its new name before its old one
-/// is reused.
+/// Measuring a commit again gives files with the same names, and both results must be kept. The earlier file
+/// is copied and indexed under a new name before its old name is reused, so the index is correct after a
+/// crash at any point.
 void History::store(const std::vector<results::Publication>& arrivals, Index& index) const {
   Strings vacated;
   for (const auto& [source, entry] : arrivals) {
@@ -260,7 +261,7 @@ results::Comparison History::compare_run(const std::string& run_id, const result
     const std::string name = latest_name(results::without_gz(entry.file), entry.commit);
     if (entry.run_id == run_id) reached.insert(cells_by_name[name] = entry.system);
     if (is_rebuilt(entry)) {
-      // Only its name tells whose it is.
+      // A rebuilt entry names no cell, so it is matched by its file name.
       if (!cells_by_name.contains(name)) continue;
       std::tie(entry.suite, entry.system, entry.run_id) =
           std::tuple(suite_, cells_by_name[name], entry.commit);

@@ -12,11 +12,11 @@ struct CellResult {
   JobRecord job;
   /// The provenance that all its files share.
   results::IndexEntry entry;
-  /// Where `job.fetched` lie.
+  /// The folder that holds the files in `job.fetched`.
   fs::path folder;
   fs::path log;
   std::string hint;
-  /// In the history, once it is filed.
+  /// The paths of its files in the history, once they are stored.
   Strings files;
 
   bool has_failed() const { return !entry.failure.empty(); }
@@ -33,24 +33,25 @@ public:
   History(fs::path folder, std::string suite, std::string site);
 
   enum class CellStatus { not_measured, failed, measured };
-  /// By cell, for its last run at a commit.
+  /// How each cell's last run at this commit went, by the cell's label.
   std::map<std::string, CellStatus> cell_statuses(const std::string& commit) const;
   results::Index index() const;
   /// Whether any result of the suite names its site. The first site to measure it gets the plain file names.
   bool has_first_site() const;
-  /// Gives results that name no site, as release 0.1.0 stored them, the one that `site_of_run` knows, if any.
+  /// Release 0.1.0 stored results without a site. This fills it in where `site_of_run` knows it.
   void name_sites(const std::function<std::string(const std::string&)>& site_of_run);
   fs::path logs_folder() const;
   /// Adds what the results server has and this folder lacks.
   void fetch_from(results::Publisher& publisher);
-  /// Files the results of one commit, under names that no other cell or commit has. A file that is cut short
-  /// fails its cell. Filing a run twice does no harm.
+  /// Stores the results of one commit, under names that no other cell or commit has. A truncated file fails
+  /// its cell. Storing a run twice does no harm.
   std::vector<results::Publication> add_run(std::vector<CellResult>& cells, const results::Commit& commit,
                                             bool with_latest_copies);
-  /// Files a run apart from the history, and returns its index, with paths from the output folder.
+  /// Stores a run outside the history, and returns its index, with paths relative to the output folder.
   results::Index add_uncommitted_run(std::vector<CellResult>& cells, const results::Commit& commit,
                                      const std::string& run_id) const;
-  /// Judges the cells of a run against the runs before it. `apart` lists a run that is not in the history.
+  /// Compares the cells of a run with the runs before it. `apart` is the run's index if it is not in the
+  /// history.
   results::Comparison compare_run(const std::string& run_id, const results::Rules& rules,
                                   const results::Index& apart) const;
 
@@ -70,7 +71,7 @@ private:
   std::string site_;
 };
 
-/// Holds what is not a result: locks, and downloads that are not yet filed.
+/// The subfolder for what is not a result: locks, pending runs, and downloads that are not yet stored.
 inline constexpr const char* private_folder_name = ".slurm-bridge";
 
 }  // namespace bridge::bench

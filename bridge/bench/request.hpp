@@ -11,21 +11,21 @@ struct BenchRequest {
   Checkout checkout;
   Config config;
   fs::path out;
-  /// The name under which the history knows the cluster.
+  /// The cluster's name in the history of results.
   std::string site_name;
   /// "KEY=VALUE" filters.
   Strings only;
   bool if_changed = false;
   bool rerun_failed = false;
-  /// The commit to run in turn with the work tree; empty for none.
+  /// The commit that `--against` compares the work tree with; empty for none.
   std::string base_commit;
-  /// Laid over the suite's.
+  /// These override the suite's options.
   slurm::Options options;
   /// Its project and lease.
   RunRequest run;
 };
 
-/// By label, the jobs as they will be submitted, but for their stages.
+/// The job of each cell, by the cell's label. Only the stages are still missing.
 std::map<std::string, JobSpec> jobs_for_cells(const BenchRequest& request, const std::vector<Cell>& cells,
                                               const Site& site);
 /// "HOST" of "USER@HOST": every account on a cluster adds to the same series.

@@ -20,7 +20,8 @@ std::string digest_of(const Strings& parts) {
   return sha256_hex(join(parts, std::string(1, '\0'))).substr(0, 16);
 }
 
-/// Starts that would do the same work share this folder, with its lock and its ticket.
+/// The folder for the lock, the pending run and downloads. Invocations that would do the same work get the
+/// same one.
 fs::path progress_folder_for(const BenchRequest& request, const Site& site) {
   Strings identity = request.only;
   std::ranges::sort(identity);
@@ -70,7 +71,8 @@ public:
 private:
   fs::path pending_file() const { return progress_folder_ / "ticket.json"; }
 
-  /// An earlier start still has the lock. Under cron it may be days old, and nobody knows until it ends.
+  /// The outcome when an earlier `bench` still holds the lock. Under cron that one may have been stuck for
+  /// days unnoticed, so this warns.
   BenchOutcome skip_while_locked() const {
     BenchOutcome outcome{.skipped = "another bench is running this suite"};
     std::string& alert = outcome.alerts.emplace_back("nothing was measured: an earlier start of " +
@@ -84,7 +86,7 @@ private:
     return outcome;
   }
 
-  /// By this machine's history of runs; empty if that does not have it.
+  /// The site of a run, from this machine's history of runs; empty if the run is not there.
   std::string site_of_run(const std::string& run_id) const {
     try {
       const auto runs = remembered_runs({}, run_id, 1);
@@ -202,7 +204,8 @@ private:
     }
   }
 
-  /// Whether a crashed start's run can go on as this one. If not, it is brought to its end here.
+  /// Returns true if the run of a crashed `bench` does the same work as this one, and can be continued.
+  /// Otherwise finishes or cancels that run.
   bool try_to_resume(const PendingRun& pending) {
     RunLink link(cluster_, pending.run_id);
     RunState state;
@@ -213,7 +216,7 @@ private:
       if (pending.base_commit.empty()) {
         collect_leftovers(pending, state);
       } else {
-        // Nobody waits for the comparison of a pull request's earlier state.
+        // It compares an earlier state of the pull request, which nobody needs any more.
         link.require("cancel run " + pending.run_id, link.send({"cancel_jobs", "all", "superseded"}));
       }
     } catch (const NoSuchRun&) {
@@ -251,7 +254,7 @@ private:
     return {suite_.name, request_.site_name, pending, progress_folder_ / "incoming", history_.logs_folder()};
   }
 
-  /// Returns the index of what is kept apart from the history.
+  /// Stores the results. For uncommitted changes, which stay out of the history, returns their own index.
   results::Index store_results(std::vector<CellResult>& cells, const results::Commit& commit,
                                const PendingRun& pending) {
     if (pending.uncommitted) return history_.add_uncommitted_run(cells, commit, pending.run_id);

@@ -12,16 +12,17 @@ struct BenchOutcome {
   std::string run_id;
   /// Whether the work tree differed from its commit.
   bool uncommitted = false;
-  /// Why a start that looks well may not have measured what the user thinks. Shown also under `--quiet`.
+  /// Reasons why a run that looks fine may not have measured what the user expects. Shown even under
+  /// `--quiet`.
   Strings alerts;
   std::vector<CellResult> cells;
   results::Comparison comparison;
   Strings published;
-  /// Of comparing or publishing. The results are safe all the same.
+  /// Errors from comparing or publishing. The results are stored all the same.
   std::vector<Error> errors;
 };
 
-/// Measures, files, compares and publishes.
+/// Measures, stores the results, compares them and publishes them.
 BenchOutcome run_suite(Cluster& cluster, const BenchRequest& request);
 
 }  // namespace bridge::bench

@@ -12,7 +12,7 @@
 namespace bridge::bench {
 namespace {
 
-/// What both the top of the file and a `[when]` table may say of a job.
+/// The keys that describe a job. They may stand at the top of the file or in a `[when]` table.
 Strings job_keys() {
   return {"command", "build", "results", "slurm-options", "setup",   "modules",      "env",
           "secrets", "image", "cache",   "prepare",       "retries", "health-check", "queue-timeout"};

@@ -40,7 +40,8 @@ inline constexpr int most_cells = 10'000;
 inline constexpr int most_rounds = 1000;
 
 Suite load_suite(const fs::path& file);
-/// The cells that fit "KEY=VALUE" filters: any value given for a key, and every key.
+/// The cells that fit "KEY=VALUE" filters. For every key in the filters, a cell must have one of the values
+/// given.
 std::vector<Cell> select_cells(const Suite& suite, const Strings& filters);
 /// A number of the file that must be whole and within bounds.
 int whole_number(const TomlValue& value, int least, int most);

@@ -23,7 +23,7 @@ std::string returned_text(const RunRecord& run, const std::string& name) {
 
 void write_step_outputs(const RunRecord& run, const fs::path& file) {
   Variables outputs = parse_step_outputs(returned_text(run, "GITHUB_OUTPUT"));
-  // A composite action can hand on only the outputs that it declares.
+  // A composite action can expose only the outputs that it declares, so all of the job's also go into one.
   outputs["outputs"] = dump_json(Json(outputs), -1);
   outputs["run-id"] = run.run_id;
   outputs["job-id"] = run.job_id;

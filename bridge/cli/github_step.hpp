@@ -4,7 +4,7 @@
 
 namespace bridge::cli {
 
-/// The variables through which a job hands things to its GitHub step; none elsewhere.
+/// The variables that name the files which a job returns to its GitHub step. Empty outside GitHub Actions.
 Strings github_returns();
 
 /// What a job wrote to `$GITHUB_OUTPUT`: lines of NAME=VALUE, and NAME<<END blocks.

@@ -118,7 +118,7 @@ Strings publish_files(const Arguments& arguments, results::Publisher& publisher,
       if (contains(entry.file, *part)) {
         entry.series = replace_all(entry.file, *part, "latest");
       } else if (!entry.file.empty()) {
-        log::warn("{} gets no 'latest' twin: its name does not hold '{}'", entry.file, *part);
+        log::warn("{} gets no 'latest' copy: its name does not hold '{}'", entry.file, *part);
       }
     }
   }

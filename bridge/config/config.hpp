@@ -26,13 +26,13 @@ struct Label {
   bool local = false;
 };
 
-/// What stands for a GitHub action that is not built in.
+/// The replacement for a GitHub action that is not built in.
 struct ActionOverride {
   bool skip = false;
   std::string run;
 };
 
-/// The user's `slurm-bridge.toml` with the project's laid over it, key by key.
+/// The user's `slurm-bridge.toml` and the project's, merged. The project's wins, key by key.
 struct Config {
   std::string default_site;
   std::map<std::string, Site> sites;
@@ -48,8 +48,8 @@ void read_credential_files(const TomlValue& table, const fs::path& folder, Endpo
 /// `project_file` is `--config`; without it, the nearest `slurm-bridge.toml` up to the repository's root.
 Config load_config(const std::optional<fs::path>& project_file);
 
-/// Where `[images]` says that an image lies on the cluster, whatever its tag or digest; else the image
-/// itself.
+/// The image's path on the cluster if `[images]` lists it, ignoring its tag or digest. Otherwise the image's
+/// name, unchanged.
 std::string resolve_image(const Config& config, const std::string& image);
 
 }  // namespace bridge

@@ -53,7 +53,7 @@ struct TomlConverter {
 
   TomlValue convert(const toml::node& node, const std::string& key) const {
     TomlValue value;
-    // Each item of a list has a copy, and only messages use it.
+    // Shortened, because each item of a list gets a copy. Only messages use it.
     value.key_ = key.substr(0, 100);
     value.where_ = fmt::format("{}:{}", file, std::max<unsigned>(node.source().begin.line, 1));
     if (const auto* table = node.as_table()) {

@@ -9,14 +9,14 @@
 
 namespace bridge {
 
-/// A value of a TOML file that knows where it stands. Every accessor throws an error with file and line.
+/// A value of a TOML file, with its file and line. Errors from every accessor name that place.
 class TomlValue {
 public:
   struct Entry;
   using Table = std::vector<Entry>;
   using List = std::vector<TomlValue>;
 
-  /// Reads a file as people save it, of at most 1 MiB.
+  /// Reads a file of at most 1 MiB, in the encodings and line ends that `read_text` accepts.
   static TomlValue load(const fs::path& file);
 
   const std::string& text() const;

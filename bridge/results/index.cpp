@@ -42,7 +42,8 @@ void for_each_field(Entry& entry, const Visit& visit) {
   visit("uncommitted", entry.uncommitted);
 }
 
-/// A commit's time, raised to that of its ancestors, and how many of them forced that.
+/// Sorts a commit after its ancestors: the latest time among it and them, then the number of ancestors that
+/// share that time.
 using Rank = std::pair<UnixTime, std::size_t>;
 
 std::map<std::string, Rank> rank_commits(const std::map<std::string, Commit>& commits) {

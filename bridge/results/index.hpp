@@ -28,7 +28,8 @@ struct Commit {
 struct IndexEntry {
   /// Relative to the index. Empty for a job that failed and left nothing.
   std::string file;
-  /// The name of its "latest" twin, which also ties it to the same file of other commits.
+  /// The name of its "latest" copy, which always holds the newest commit's result. It also links the same
+  /// file across commits.
   std::string series;
   std::string commit;
   std::string suite;
@@ -65,8 +66,8 @@ public:
 /// The provenance and order of the results in a folder.
 class Index {
 public:
-  /// An empty index where there is no file. One of a newer format is refused.
-  /// `origin` names a copy's original in messages.
+  /// Gives an empty index if there is no file, and refuses a newer format. If `file` is a downloaded copy,
+  /// `origin` is the name for messages.
   static Index load(const fs::path& file, std::string origin = {});
   void save(const fs::path& file) const;
 
@@ -92,8 +93,8 @@ private:
   std::map<std::string, Commit> commits_;
 };
 
-/// What git in `folder` knows of a commit, with the nearest ancestor that `index` has. Without git's help,
-/// the id alone.
+/// Describes a commit by asking git in `folder`. Its ancestors include the nearest one that `index` has. If
+/// git does not know the commit, only the id is set.
 Commit describe_commit(const fs::path& folder, const std::string& id, const Index& index);
 /// The files below a folder, relative to it, less hidden ones and the index.
 Strings visible_files(const fs::path& folder);

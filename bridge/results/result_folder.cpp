@@ -23,7 +23,7 @@ Strings files_below(const fs::path& folder) {
   return names;
 }
 
-/// Files that no index lists go by their time where their names hold commits, else by name.
+/// Orders the files that no index lists by their time if their names hold commits, and else by name.
 std::vector<StoredRun> unindexed_runs(const fs::path& folder, const Strings& names, const Index& index) {
   std::vector<StoredRun> runs;
   std::set<std::string> with_originals;
@@ -88,7 +88,8 @@ std::vector<StoredRun> list_runs(const fs::path& path) {
   std::erase_if(runs,
                 [&](const StoredRun& run) { return latest_copies.contains(without_gz(run.entry.file)); });
   const auto indexed = group_runs(path, index.ordered());
-  // Results from before the index began continue in the lines of those that it lists.
+  // Give the results from before the index the same system names as the indexed ones, so that they form one
+  // series.
   for (const auto& run : indexed) indexed_systems[guess_from_name(run.entry.file).system] = run.entry.system;
   for (auto& run : runs) {
     if (const auto known = indexed_systems.find(run.entry.system); known != indexed_systems.end())

@@ -19,7 +19,7 @@ namespace {
 constexpr Seconds start_limit{90};
 constexpr Seconds stop_limit{20};
 constexpr Milliseconds look_interval{10};
-/// Shows that a folder's content is ours to remove.
+/// A file of this name marks a folder as a sandbox, which may be removed.
 constexpr const char* marker_name = ".slurm-bridge-sandbox";
 constexpr const char* other_folder_hint =
     "set SLURM_BRIDGE_SANDBOX_DIR to a new folder, such as /tmp/my-sandbox";
@@ -60,15 +60,15 @@ void claim(const fs::path& folder) {
   append_file(folder / marker_name, "");
 }
 
-/// Keeps another `up` or `down` waiting.
+/// Makes any other `sandbox up` or `sandbox down` wait.
 Descriptor lock_sandbox(const fs::path& folder) {
   Descriptor lock(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
   if (!lock || ::flock(lock.get(), LOCK_EX) != 0) throw system_error("cannot lock " + folder.string());
   return lock;
 }
 
-/// The first process reads this pipe, so it opens only while the sandbox runs. No process id is stored: it
-/// could be a stranger's after a reboot.
+/// The sandbox's first process reads this pipe, so it can be opened only while the sandbox runs. No process
+/// id is stored, because after a reboot it could be another program's.
 Descriptor open_control(const fs::path& folder) {
   const auto pipe = folder / "cluster/control";
   std::error_code absent;

@@ -28,7 +28,8 @@ bool port_is_free(int port) {
   return ::bind(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
-/// Below the ports of outgoing connections, so that none takes a daemon's while it restarts.
+/// Picks ports below the range for outgoing connections, so that no connection takes a daemon's port while it
+/// restarts.
 std::vector<int> free_ports(std::size_t count) {
   std::random_device random;
   std::uniform_int_distribution<int> any_port(10000, 15999);

@@ -35,7 +35,7 @@ std::vector<std::string_view> folders_above(std::string_view path) {
 }  // namespace
 
 std::string Manifest::encode() const {
-  // Paths and digests stand apart, since only paths compress.
+  // Paths and digests are stored separately, because only the paths compress.
   std::string text(manifest_heading);
   for (const auto& entry : entries) text += std::to_string(entry.size) + " " + entry.path + '\0';
   text += '\0';
@@ -76,7 +76,7 @@ PackPlan plan_packs(const std::vector<StageEntry>& entries, const Strings& diges
 
   PackPlan plan;
   std::vector<bool> covered(entries.size());
-  // What a later pack writes or removes, an earlier one cannot provide.
+  // An earlier pack cannot provide a path that a later pack writes or removes.
   std::unordered_set<std::string_view> overwritten;
   const auto is_current = [&](const Manifest::Entry& entry) {
     const auto found = index_of.find(entry.path);

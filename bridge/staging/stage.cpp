@@ -179,7 +179,7 @@ std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const S
   StageLister lister(excluded_globs(folder, selection));
   const auto top = selection.is_only_included ? std::nullopt : git_top_level(folder);
   const bool is_top = top && equivalent(*top, folder);
-  // A folder that git ignores as a whole was named for its content.
+  // If git ignores the whole folder, the user who named it wants its content anyway.
   if (is_top || (top && !is_ignored_by_git(folder))) {
     lister.add_repository(folder, "");
   } else if (!selection.is_only_included) {

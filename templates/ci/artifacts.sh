@@ -17,8 +17,8 @@ sb_find_top() {
   done
 }
 
-# The action starts its search at each of sb_starts, and passes over every name with a dot from there on. So it
-# takes .build/app, and nothing for .build alone.
+# The action searches from each of sb_starts, and from there on skips every name that begins with a dot. So the
+# pattern .build/app finds its file, and the pattern .build finds nothing.
 sb_is_hidden() {
   local start
   for start in "${sb_starts[@]}"; do

@@ -2,7 +2,7 @@
 # --- actions/cache. An entry is a folder among the project's caches, on the side where the job runs. It appears
 # by a rename and never changes.
 
-# sb_cache_prefix PATTERNS REF: as on GitHub, an entry belongs to its paths and its branch.
+# sb_cache_prefix PATTERNS REF: as on GitHub, an entry is found only with the same paths and branch.
 sb_cache_prefix() {
   local digest
   digest=$(printf '%s\0' 'format 1' "$1" "$2" "$HOSTTYPE" | sha256sum)

@@ -25,7 +25,7 @@ sb_compare() {
   [[ $3 != *nan && $1 =~ ^[[:space:]]*($decimal|0x[0-9a-fA-F]+|0o[0-7]+)?[[:space:]]*$ ]] || return 1
   number=${BASH_REMATCH[1]:-0}
   [[ $number == 0o* ]] && number=$((8#${number:2}))
-  # Bash has no fractions, but sort has.
+  # Bash cannot compare fractions, but sort can.
   printf '%s\n' "$number" "$3" | LC_ALL=C sort -gsC && at_most=1
   printf '%s\n' "$3" "$number" | LC_ALL=C sort -gsC && at_least=1
   case $2 in

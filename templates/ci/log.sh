@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# --- The log. All output passes one filter, which obeys ::add-mask:: and ::set-output, and hands the rest to a
-# masking process. Only the start of a command is kept back, so a line may have any length.
+# --- The log. All output passes through one filter. It carries out ::add-mask:: and ::set-output, and sends the rest
+# to a masking process. It buffers only what may be the start of a command, so a line may have any length.
 
 # mask_stream calls this.
 nap() { sb_nap "$1"; }
@@ -32,7 +32,8 @@ sb_run_log_command() {
   value=${value//%0D/$'\r'} value=${value//%25/%}
   case $1 in
     add-mask)
-      # Among many masks at once, a new one may also hide the lines just before it, which saves a process each.
+      # Earlier lines are written first, which restarts the masking process. After eight restarts they wait instead,
+      # so a new mask may hide them too.
       [[ ! $shown ]] || ((++restarts > 8)) || { sb_write_masked "$shown" && shown=''; }
       sb_add_mask "$value"
       for (( ; at < ${#SB_masks[@]}; ++at)); do printf '%s\n' "${SB_masks[at]}"; done >>"$sb_private/masks"
@@ -74,7 +75,7 @@ sb_filter_lines() {
   sb_write_masked "$shown"
 }
 
-# Passes on the unfinished line in $text, bar what may turn out to be a command or the mark of a flush.
+# Writes the unfinished line in $text, except for what may turn out to be a command or the mark of a flush.
 sb_filter_open_line() {
   local end=$text kept=''
   [[ $is_mid_line || ${#text} -gt 2097152 || ! $text =~ ^[[:space:]]*(::|:?$) ]] || return 0

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC1003,SC2034,SC2154
-# --- The texts to mask. A value is hidden in the forms that `texts_to_mask` gives on the runner.
+# --- The texts to mask. A step can add a secret on the node, so this repeats the forms of `texts_to_mask` in
+# support/secrets.cpp. A unit test holds the two equal.
 
 SB_masks=()
 declare -A sb_is_masked=()
@@ -66,7 +67,7 @@ sb_add_forms() {
   sb_add_base64_forms "${bytes[@]}"
 }
 
-# Masks a value, and each of its lines bar a lone brace.
+# Masks a value, and each of its lines that is more than brackets and commas.
 sb_add_mask() {
   local LC_ALL=C line lines=${1//$'\r'/$'\n'}
   [[ $1 == *[![:space:]]* ]] || return 0
@@ -84,7 +85,8 @@ sb_holds_mask() {
   return 1
 }
 
-# For a short text, in plain bash: buildkite-agent calls this inside an image too. Longer masks go first.
+# Masks a short text, longest mask first. mask_stream cannot serve here: buildkite-agent calls this inside images,
+# which may lack GNU's tools.
 sb_print_masked() {
   local LC_ALL=C text=$1 mask masks by_length=()
   for mask in "${SB_masks[@]}"; do

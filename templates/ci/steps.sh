@@ -58,7 +58,8 @@ sb_step() {
   fi
 }
 
-# sb_default_to_skipped ID...: steps of earlier allocations. One that would have run none is never submitted.
+# sb_default_to_skipped ID...: steps of earlier allocations that have no outcome were skipped. An allocation with only
+# such steps is never submitted.
 sb_default_to_skipped() {
   local id
   for id; do

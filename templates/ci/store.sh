@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
-# --- What jobs share. The board is a list of records (KIND NAME OWNER VALUE), and a bundle is a tar file that
-# a record names. A watching bridge keeps both; without one they are files in the store.
+# --- What the jobs of a pipeline share: a list of records (KIND NAME OWNER VALUE), and bundles, which are tar files
+# that records name. A watching bridge keeps both. Without one, they are files in the store, with the records in its
+# folder `board`.
 
 sb_new_id() {
   local time=${EPOCHREALTIME:-$(date +%s%6N)}
@@ -40,7 +41,7 @@ sb_ask() {
 
 sb_ask_whether() { sb_ask value.0 "$@" && [[ $sb_truth == 1 ]]; }
 
-# sb_post [ID]: adds the records on stdin to the board.
+# sb_post [ID]: adds the records on stdin to the shared list.
 sb_post() {
   local id=${1-}
   [[ $id ]] || sb_new_id id

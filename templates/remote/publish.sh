@@ -15,7 +15,7 @@ claim_folder() {
   make_folders "$1" && mkdir -- "$2"
 }
 
-# remove_tree FOLDER ELSEWHERE: another account's folder can be moved and not emptied.
+# remove_tree FOLDER ELSEWHERE: another account's folder cannot be emptied, so it is moved instead.
 remove_tree() {
   rm -rf -- "$1" || [ -w "$1" ] || mv -- "$1" "$2"
 }

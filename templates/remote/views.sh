@@ -11,8 +11,8 @@ ask_slurm() {
   return "$status"
 }
 
-# describe_runs [USER FOLDER]...: a part for each run that its job's owner has made: the seconds since a
-# bridge last watched it, then its run.json. A job may name any folder as its own.
+# describe_runs [USER FOLDER]...: for each run, prints the seconds since a bridge last watched it, then its run.json.
+# A job can name any folder as its working folder, so the run must belong to the job's user.
 describe_runs() {
   local index now owner renewed
   now=$(server_time 2>/dev/null) || printf -v now '%(%s)T' -1

@@ -10,11 +10,11 @@ std::unique_ptr<FileServer> open_scp(std::shared_ptr<Connection> connection, con
 std::unique_ptr<FileServer> open_rsync(std::shared_ptr<Connection> connection,
                                        const Destination& destination);
 
-/// One word for any login shell, and for rrsync, which knows backslashes only.
+/// Escapes a word with backslashes. Every login shell understands those, and rrsync understands nothing else.
 std::string escape_remote_word(std::string_view word);
-/// A hidden path below the server's `folder`, for the upload while it is not yet whole.
+/// The hidden path below the server's `folder` that an upload has until it is complete.
 std::string partial_name(const fs::path& folder, const Upload& upload);
-/// Where to move a folder of another account, which can be renamed and not emptied.
+/// A name to move another account's folder to. Such a folder can be renamed, but not emptied.
 std::string discarded_name(const fs::path& folder);
 LinkError broken_link(const Destination& destination);
 Error server_refusal(const std::string& action, const Destination& destination, std::string_view cause);

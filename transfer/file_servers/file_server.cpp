@@ -157,8 +157,8 @@ std::unique_ptr<FileServer> open_file_server(const std::shared_ptr<Connection>& 
       refusals.emplace_back(refusal.what());
     }
   }
-  // A link that breaks during a protocol's greeting looks like a refusal, but then nothing else passes
-  // either.
+  // A link that breaks during a protocol's greeting looks like a refusal. Running a command tells the two
+  // apart.
   if (Conversation(connection->exec("true")).finish().status < 0) throw broken_link(destination);
   throw Error("cannot publish to " + destination.host + ": " + join(refusals, "; "),
               protocol == Protocol::automatic

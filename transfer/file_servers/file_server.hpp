@@ -24,11 +24,11 @@ struct Upload {
   fs::path source;
   /// Below the server's folder.
   std::string name;
-  /// Uploads with one key and name share a temporary file, so a second try replaces what a broken one has
-  /// left. No other sender may have the key. Empty for a new one.
+  /// Uploads with the same key and name use the same temporary file, so a retry replaces what a broken upload
+  /// has left. The key must be unique to this sender. If it is empty, a new one is made.
   std::string retry_key;
-  /// A folder below the server's for the temporary file; empty for the target's own. The upload fails if that
-  /// folder is gone. rsync heeds it only for a file at the top.
+  /// The folder for the temporary file, relative to the server's folder; empty to put it beside the target.
+  /// The upload fails if this folder is gone. rsync uses it only for a file at the top level.
   std::string staging;
   /// Whether every try with `retry_key` has the same content, so that one may go on where the last broke off.
   bool may_resume = false;
@@ -53,9 +53,9 @@ public:
   virtual void put(const std::vector<Upload>& uploads) = 0;
 
   enum class Claim { granted, taken, unsupported };
-  /// Makes an empty folder as a lock between machines. `taken` also stands for any passing failure.
+  /// Creates an empty folder as a lock between machines. A temporary failure also gives `taken`.
   virtual Claim claim(const std::string& name) = 0;
-  /// Takes away a folder with all that is in it, as far as the account may.
+  /// Removes a folder and its content, as far as the account's rights allow.
   virtual void remove_tree(const std::string& name) = 0;
   /// All that is in a folder, at any depth; empty if it is missing. Nothing if the server does not tell.
   virtual std::optional<ServerFiles> list(const std::string& name) = 0;

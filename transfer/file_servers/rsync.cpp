@@ -14,7 +14,7 @@ constexpr std::string_view rsync_folder_mark = "SLURM_BRIDGE_FOLDER";
 
 struct RsyncOutcome {
   bool ok = false;
-  /// Whether an rsync spoke on the other side.
+  /// Whether an rsync on the server answered.
   bool answered = false;
   std::string messages;
 };
@@ -117,7 +117,8 @@ private:
     return (fs::path(destination_.folder) / name).parent_path();
   }
 
-  /// rsync starts a relative path at the target folder, and rrsync at its own, for which "/" stands too.
+  /// rsync resolves a relative path from the target folder. rrsync resolves it from its own folder, which it
+  /// also calls "/".
   Strings staging_option(const std::string& staging) {
     if (staging.empty()) return {};
     const bool is_absolute = destination_.folder.starts_with('/');
@@ -129,7 +130,8 @@ private:
     return {"--temp-dir=" + (is_absolute ? top : *is_rrsync_ ? "/" + top : "") + staging};
   }
 
-  /// rsync deletes only what its source lacks, so it is given an empty one, of which one name counts.
+  /// rsync deletes only what its source lacks. So the source is an empty folder, and filters restrict the
+  /// deletion to one name.
   RsyncOutcome remove(const std::string& name, Strings arguments) {
     append(arguments, {"--recursive", "--delete", "--include=/" + name + "/***", "--exclude=*",
                        empty_folder(), remote()});
@@ -224,7 +226,7 @@ private:
   /// For each folder that has been looked for.
   std::map<fs::path, bool> is_missing_;
   bool is_first_request_ = true;
-  /// A lock needs it, and `rrsync -no-del` forbids it.
+  /// Locking needs the right to delete, which `rrsync -no-del` takes away.
   std::optional<bool> may_delete_;
   std::optional<bool> is_rrsync_;
 };

@@ -10,7 +10,8 @@
 namespace bridge {
 namespace {
 
-/// The protocol of scp cannot rename, so a file is made whole through the account's shell, where it has one.
+/// scp's protocol cannot rename. So the account's shell, if it has one, gives a complete upload its final
+/// name.
 class ScpServer final : public FileServer {
 public:
   ScpServer(std::shared_ptr<Connection> connection, Destination destination)
@@ -125,7 +126,7 @@ private:
         connection_->exec("scp -p -r -d -t " + escape_remote_word(folder.empty() ? "." : folder.string())));
   }
 
-  /// The server's complaint, or nothing for its consent.
+  /// The server's error message, or nothing if it reports success.
   std::optional<std::string> answer_of(Conversation& link) const {
     for (std::string byte; !(byte = link.receive(1)).empty();) {
       if (byte == go_on) return std::nullopt;

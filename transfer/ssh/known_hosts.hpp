@@ -5,7 +5,7 @@
 
 namespace bridge {
 
-/// All the known_hosts lines in force, however they were saved or pasted.
+/// All the known_hosts lines that apply, from files and variables.
 std::string known_hosts_text(const Endpoint& endpoint, const SshSettings& settings);
 
 /// What known_hosts says of one host. libssh's own check overlooks `@revoked`.

@@ -104,7 +104,8 @@ private:
     return written > 0;
   }
 
-  /// The callback takes all data, so this read gets none; asking for much makes libssh open its window.
+  /// The callback takes all data, so this read gets none. Asking for a large amount makes libssh widen its
+  /// receive window.
   void process_packets() {
     static const std::unique_ptr<char[]> unused(new char[receive_window]);
     ssh_channel_read_timeout(channel_.get(), unused.get(), receive_window, 0, 0);
@@ -132,7 +133,7 @@ private:
 int repeat_while(ssh_session session, int again, const std::function<int()>& call) {
   const auto deadline = Clock::now() + silence_limit();
   int result = call();
-  // A call may stop with work in hand and nothing more to read, so the waits start short.
+  // A call may return with work left and nothing more to read, so the first waits are short.
   for (Milliseconds wait(0); result == again && Clock::now() < deadline; result = call()) {
     check_interrupt();
     wait = wait_for_socket(session, wait) ? Milliseconds(0)

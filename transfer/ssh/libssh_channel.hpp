@@ -6,8 +6,8 @@
 
 namespace bridge {
 
-/// Drives a call on a non-blocking session while it gives `again`, for at most `silence_limit`. Blocking
-/// calls would ignore both a silent link and a signal.
+/// Repeats a call on a non-blocking session while it returns `again`, for at most `silence_limit`. A blocking
+/// call would notice neither a silent link nor a signal.
 int repeat_while(ssh_session session, int again, const std::function<int()>& call);
 
 using ChannelRequest = int (*)(ssh_channel, const char*);

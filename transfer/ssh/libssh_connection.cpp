@@ -93,7 +93,8 @@ private:
                       cause.empty() ? "no answer within " + format_duration(silence_limit()) : cause);
   }
 
-  /// No key has worked. OpenSSH goes on if the server and the config leave it another way.
+  /// Called when no key has worked. Hands over to OpenSSH if the server and the config allow another way to
+  /// log in.
   [[noreturn]] void give_up(const Error& otherwise) const {
     if ((methods_ & SSH_AUTH_METHOD_GSSAPI_MIC) != 0 && settings_.allows_kerberos && find_program("ssh"))
       throw NeedsOpenSsh("Kerberos");

@@ -10,11 +10,11 @@ public:
   using Error::Error;
 };
 
-/// The message where a key is accepted and is not enough.
+/// The message of `NeedsOpenSsh` when the server accepts a key and then asks for more.
 inline constexpr std::string_view second_factor = "a second factor";
 
 std::unique_ptr<Connection> connect_libssh(const Endpoint& endpoint, const SshSettings& settings);
-/// Goes as far as the host key, and throws the error that shows it unless it is trusted.
+/// Connects without logging in. Unless the host key is trusted, throws an error that shows it.
 void verify_host_key(const Endpoint& endpoint, const SshSettings& settings);
 
 }  // namespace bridge

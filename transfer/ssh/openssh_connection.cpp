@@ -93,7 +93,7 @@ private:
     return fmt::format("{}/fd/{}", fs::canonical("/proc/self").string(), file.get());
   }
 
-  /// A file, since options on the command line do not reach a jump host.
+  /// The settings go into a config file, because options on the command line do not apply to a jump host.
   std::string config_text(const Endpoint& endpoint, const SshSettings& settings) {
     Json values{{"batch", !may_prompt()},
                 {"timeout", silence_limit().count()},

@@ -9,8 +9,9 @@ namespace bridge {
 
 using SshKey = Handle<ssh_key_struct, ssh_key_free>;
 
-/// A key as it may have been pasted into a secret (CRLF, literal "\n", spaces for line breaks, base64), as a
-/// proper key file. `origin` names it in the message for what is not a private key.
+/// Turns a key that was pasted into a CI secret back into a proper key file. It repairs CRLF, a literal "\n",
+/// spaces in place of line breaks, and base64. `origin` names the text in the error if it is not a private
+/// key.
 std::string repair_key_text(std::string_view text, const std::string& origin);
 /// Never prompts.
 SshKey load_private_key(std::string_view text, const std::optional<std::string>& passphrase,

@@ -60,7 +60,7 @@ void apply_directive(const std::string& key, const std::string& value, SshSettin
   const bool forbids_keys = (key == "pubkeyauthentication" && (value == "no" || value == "false")) ||
                             (key == "preferredauthentications" && !value.starts_with("publickey"));
   if (forbids_keys) settings.openssh_preference = "another way to log in than a key";
-  // Without the ticket, a home on AFS or on NFS with Kerberos cannot be read.
+  // Without a delegated Kerberos ticket, a home on AFS or on NFS with Kerberos cannot be read.
   if ((key == "gssapidelegatecredentials" || key == "gssapikeyexchange") && value == "yes")
     settings.openssh_preference = "Kerberos";
   if (key == "bindinterface") settings.openssh_preference = "BindInterface";

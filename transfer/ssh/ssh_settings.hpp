@@ -19,7 +19,8 @@ struct SshSettings {
   std::vector<fs::path> known_hosts_files;
   /// A setting that only OpenSSH honours; empty if there is none.
   std::string openssh_feature;
-  /// One with which libssh might still log in, though not as the user has asked.
+  /// A setting that libssh would ignore. It might still log in, though not in the way that the user has asked
+  /// for.
   std::string openssh_preference;
   bool allows_agent = true;
   bool allows_kerberos = true;
@@ -32,7 +33,8 @@ struct SshSettings {
 /// Asks `ssh -G`, which knows every directive; libssh reads the config where OpenSSH is not installed.
 SshSettings resolve_ssh_settings(const Endpoint& endpoint);
 
-/// The private keys that a login may use. CI scripts often write one into the checkout, where it must stay.
+/// The private keys that a login may use. CI scripts often write one into the checkout, and it must not be
+/// staged.
 std::vector<fs::path> key_files(const Endpoint& endpoint);
 
 /// The server closed the connection before the login, as sshd does past `MaxStartups`.

@@ -103,7 +103,7 @@ std::string Build::command(const Yaml& yaml) const {
 }
 
 Expr Build::variable(const Yaml& yaml) const {
-  // No text of a file holds a NUL, so it can mark where such a value stands.
+  // A pipeline file never holds a NUL, so a NUL can mark the place of a value that only the job knows.
   Variables marked = visible_;
   for (const auto& late : late_values_) marked[late.first] = '\0' + late.first + '\0';
   const std::string source = yaml.text();

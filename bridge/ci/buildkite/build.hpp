@@ -33,7 +33,8 @@ public:
   Expr::Members env;
 
 private:
-  /// What interpolation sees: also the runner's environment, as it would the uploading agent's.
+  /// The variables for interpolation. They include the runner's environment, as Buildkite includes that of
+  /// the uploading agent.
   Variables visible_;
   /// What `build.env()` sees.
   Variables declared_;

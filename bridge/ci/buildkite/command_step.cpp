@@ -84,7 +84,7 @@ std::vector<ExitRule> read_exit_rules(const Yaml& yaml, const Build& build) {
   std::vector<ExitRule> rules;
   for (const auto& rule : yaml.one_or_many()) {
     rule.allow_keys("exit_status limit signal signal_reason");
-    // Those are about an agent's own end, which the bridge retries by itself.
+    // Such rules are about a lost agent, a case that the bridge retries anyway.
     if (!contains_item({"", "*", "none"}, rule["signal_reason"].text()) ||
         !contains_item({"", "*", "none"}, rule["signal"].text()))
       continue;
@@ -106,7 +106,8 @@ Strings read_tags(const Yaml& step, const Variant& variant, const Build& build) 
   }
   Strings labels;
   for (const auto& [key, value] : tags) labels.push_back(key + "=" + variant.fill(value, step["agents"]));
-  // Tags that only ask for resources leave the step in the default queue, where that is on the cluster.
+  // A step whose tags only ask for resources stays in the default queue, if that queue is mapped to the
+  // cluster.
   const auto& mapped = build.invocation.config.labels;
   const auto usual = mapped.find("queue=default");
   if (labels.empty() ||
@@ -115,7 +116,7 @@ Strings read_tags(const Yaml& step, const Variant& variant, const Build& build) 
   return labels;
 }
 
-/// What stands for the step's plugins runs before its commands, in the same shell.
+/// The config's replacements for the step's plugins. They run before its commands, in the same shell.
 std::string plugin_commands(const Yaml& plugins, const Build& build, Findings& findings) {
   std::string commands;
   for (const auto& plugin : plugins.one_or_many()) {

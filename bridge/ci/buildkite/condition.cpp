@@ -91,7 +91,8 @@ void check_regex_size(const std::string& source) {
   }
 }
 
-/// POSIX has all that these conditions use, but for \d, \A, \z and groups that do not capture.
+/// Uses POSIX regular expressions, after translating what they lack: \d, \A, \z and groups that do not
+/// capture.
 bool regex_matches(const std::string& source, bool ignore_case, const std::string& text) {
   static const std::map<char, std::string> escapes{
       {'d', "[0-9]"}, {'D', "[^0-9]"}, {'A', "^"}, {'z', "$"}, {'/', "/"}};
@@ -122,7 +123,7 @@ bool regex_matches(const std::string& source, bool ignore_case, const std::strin
   return found;
 }
 
-/// Evaluates as it parses, and both sides of && and ||, so that a slip is found whatever the build.
+/// Evaluates as it parses. It reads both sides of && and ||, so that a mistake is found in every build.
 class ConditionReader {
 public:
   ConditionReader(std::string_view text, const Variables& build) : rest_(text), build_(build) {}

@@ -5,10 +5,9 @@
 
 namespace bridge::ci::buildkite {
 
-/// What `buildkite-agent pipeline upload` does to a text: `$VAR`, `${VAR}`, `${VAR:-default}`,
-/// `${VAR-default}`,
-/// `${VAR?message}` and `${VAR:offset:length}` are replaced, and `$$` or `\$` is a dollar sign. Variables
-/// that are `deferred` stay as they are written, for the job's shell.
+/// Interpolates variables as `buildkite-agent pipeline upload` does. It replaces `$VAR`, `${VAR}`,
+/// `${VAR:-default}`, `${VAR-default}`, `${VAR?message}` and `${VAR:offset:length}`, and turns `$$` and `\$`
+/// into a dollar sign. The variables in `deferred` are left for the job's shell.
 std::string interpolate(std::string_view text, const Variables& variables, const Strings& deferred = {});
 
 }  // namespace bridge::ci::buildkite

@@ -44,7 +44,8 @@ std::string kind_of(const Yaml& step) {
   return kind;
 }
 
-/// A step may be a bare word, and its keys may all stand below its kind.
+/// A step's settings as a map. A step may be written as a bare word, or with all its keys nested under its
+/// kind.
 Yaml settings_of(const Yaml& entry) {
   if (!entry.is_map()) return Yaml::parse("{}", "");
   const bool is_nested =
@@ -164,7 +165,7 @@ private:
     };
   }
 
-  /// Nobody can press a button, so a block step is passed from the command line, with its fields.
+  /// There is no button to press here, so the command line unblocks a block step and fills its fields.
   Content block_content(const Yaml& step, const std::string& id, const std::string& name) const {
     const Invocation& invocation = build_->invocation;
     const bool is_open = contains_item(invocation.unblocked, id) || contains_item(invocation.unblocked, name);
@@ -188,7 +189,8 @@ private:
     };
   }
 
-  /// A group is its steps, after a node that has its dependencies and before one that has its key.
+  /// Adds a group's steps between two extra nodes. The first has the group's dependencies, and the last has
+  /// its key.
   Strings add_group(const Yaml& step, const std::string& id, const std::vector<Dependency>& dependencies,
                     const std::string& skip) {
     const std::string start = "#start of " + id;
@@ -225,7 +227,7 @@ private:
 }  // namespace
 
 Unit read_pipeline(const Yaml& file, const Invocation& invocation) {
-  // Any other key at the top is a slip, unless it holds anchors.
+  // Any other top-level key is a mistake, unless it is there to hold anchors.
   const std::string known = "steps env agents notify image secrets priority checkout";
   for (const auto& [key, value] : file.is_map() ? file.entries() : Yaml::Entries()) {
     if (!contains_item(split(known, ' '), key) && !value.has_anchor()) file.refuse_key(key, known);

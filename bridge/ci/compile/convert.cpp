@@ -15,7 +15,7 @@
 namespace bridge::ci {
 namespace {
 
-/// Options that read more than the job's own variables are open until the steps before them have run.
+/// Whether an allocation's options depend on earlier steps, and so are unknown until those have run.
 bool has_open_options(const Job& job, const Allocation& allocation, const Variables& job_values) {
   if (!allocation.own) return false;
   const OwnAllocation& own = job.own_allocations[*allocation.own];
@@ -97,7 +97,8 @@ std::vector<ConvertedScript> convert_pipeline(const Preview& preview, const Invo
   const std::string project = default_project(invocation.root);
   std::vector<Conversion> conversions;
   Strings lines;
-  // For each job: the scripts to wait for in its place, and whether `submit-all` can get past it.
+  // For each job: the scripts that a later job must wait for, and whether `submit-all` can queue that later
+  // job.
   std::vector<Strings> ends;
   std::vector<bool> is_passable;
   for (const auto& planned : preview.jobs) {

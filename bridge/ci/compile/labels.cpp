@@ -19,7 +19,7 @@ bool is_option_label(const std::string& name) {
   return to_lower(name).starts_with("slurm:") || (name.starts_with("slurm_") && contains(name, "="));
 }
 
-/// What the config says of a label comes before what the label says itself.
+/// The labels that state their own options. An entry in the config takes precedence.
 Strings direct_labels(const Job& job, const Config& config) {
   Strings direct = job.labels.value_or(Strings());
   std::erase_if(direct, [&](const auto& name) {

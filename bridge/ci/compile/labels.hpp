@@ -2,7 +2,7 @@
 
 #include "bridge/ci/model/invocation.hpp"
 
-/// What a job's `runs-on` labels or agent tags stand for. A tag is the label "KEY=VALUE".
+/// Turns a job's `runs-on` labels or agent tags into Slurm options. A tag is the label "KEY=VALUE".
 namespace bridge::ci {
 
 /// Whether a label says itself what it asks for: "slurm:OPTION=VALUE", "slurm_OPTION=VALUE" or

@@ -53,7 +53,7 @@ Variables with_env(Variables job_values, const EnvLayers& layers) {
       try {
         job_values["env." + name] = evaluate(value, before).to_text();
       } catch (const Error&) {
-        // The job itself will report it, or only the node can tell.
+        // The value stays unknown: either only the node can work it out, or the job will report the error.
         job_values.erase("env." + name);
       }
     }

@@ -15,8 +15,8 @@ struct Allocation {
 /// Steps that only move files take no allocation of their own, but join their neighbour's.
 std::vector<Allocation> split_into_allocations(const Job& job);
 
-/// The site's options, the labels', the step's own and the job's time limit. `job_values` are the job's
-/// values so far.
+/// Merges the options of the site, the labels and the step, and the job's time limit. `job_values` are those
+/// from the earlier allocations.
 slurm::Options allocation_options(const Job& job, const Allocation& allocation, const Label& placement,
                                   const Site& site, const Variables& job_values);
 /// `job_values` with these variables set.

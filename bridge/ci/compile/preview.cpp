@@ -46,7 +46,7 @@ public:
   void note(const Findings& findings, const Setting& setting) {
     if (invocation_.runs && !setting.skipped.empty()) return;
     for (const auto& finding : findings) {
-      // Lines to add are printed once, so that all of them can be pasted.
+      // A hint with lines for the config is printed once, so that all such hints can be pasted together.
       if (seen_.insert(contains(finding.hint, "\n") ? finding.hint : finding.message).second)
         preview.findings.push_back(finding);
     }
@@ -83,7 +83,7 @@ private:
     if (expansion.units.empty()) last = setting.after;
     for (const auto& unit : expansion.units)
       outcome.outputs = merge_outputs(outcome.outputs, walk(unit, setting, last));
-    // Which job of a matrix ends last, and whether a job runs at all, is open.
+    // It is not yet known which job of a matrix ends last, or whether a conditional job runs at all.
     const bool is_sure = expansion.units.size() == 1 && setting.skipped.empty() && !setting.is_conditional;
     std::vector<Expr> outputs = outcome.outputs.items();
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -178,7 +178,7 @@ Preview preview_pipeline(const Unit& pipeline, const Invocation& invocation) {
 
 void print_findings(const Findings& findings) {
   for (const auto& finding : findings) {
-    // Lines to paste must stand by themselves.
+    // Lines for the config are printed without a prefix, so that they can be pasted.
     const auto [hint, lines] = split_once(finding.hint, '\n');
     if (finding.is_error) {
       log::failure(finding.message, hint);

@@ -27,8 +27,8 @@ struct Preview {
   bool needs_cluster() const;
 };
 
-/// Reads every job of a pipeline, and finds all that would stop it. For a run, a job that will be skipped
-/// need only be well written.
+/// Reads every job of a pipeline, and finds all that would stop it. Before a run, a job that will be skipped
+/// is checked only for being well formed.
 Preview preview_pipeline(const Unit& pipeline, const Invocation& invocation);
 /// What would stop this job where it is placed, or change what it does.
 Findings check_job(const Job& job, const Invocation& invocation, std::optional<Label>& placement);

@@ -11,7 +11,8 @@ struct ScriptSettings {
   /// The comment at its top.
   Strings notes;
   Strings directives;
-  /// For plain `sbatch`: it has the event in it, takes what is unknown from variables, and posts its outputs.
+  /// Whether the script must run under plain `sbatch`, with no bridge. It then contains the event, reads
+  /// unknown values from variables, and posts its outputs to the store.
   bool stands_alone = false;
   /// Shell code that comes first.
   std::string setup;
@@ -21,9 +22,9 @@ struct ScriptSettings {
 
 struct Script {
   std::string text;
-  /// What it may ask the watching bridge, by number from 1.
+  /// The expressions that it may ask the watching bridge to evaluate. It refers to them by number, from 1.
   std::vector<Expr> questions;
-  /// The variables that stand for what is unknown.
+  /// The environment variables from which it reads the values that were unknown when it was compiled.
   Strings givens;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Expr::Kind;
 
-/// Only `env` tells capitals from small letters.
+/// Only the names in `env` are case-sensitive.
 std::string job_value_key(const std::string& prefix, const std::string& name) {
   return prefix + (prefix == "env." ? name : to_lower(name));
 }
@@ -29,7 +29,7 @@ bool has_shape(const Expr& expr) {
   return expr.known() || expr.is_collection();
 }
 
-/// `target[index]`, or `target.*` without an index; nothing if that must wait.
+/// Evaluates `target[index]`, or `target.*` if there is no index. Nothing if the result is not yet known.
 std::optional<Expr> select(const Expr& target, const std::optional<Expr>& index) {
   if (index && !index->known()) return std::nullopt;
   if (target.is(Kind::unknown))
@@ -136,7 +136,7 @@ struct Reducer {
     return function->apply == nullptr ? std::nullopt : std::optional(function->apply(items));
   }
 
-  /// Rewrites a call that must wait into forms that bash has.
+  /// Rewrites a call that only the job can evaluate into forms that can be compiled to bash.
   static std::optional<Expr> simplify(const Expr& call) {
     const auto& items = call.items();
     if (call.is_call("format") && items[0].known()) return Expr::call("concat", format_pieces(items));

@@ -14,13 +14,13 @@ using Scope = std::map<std::string, Expr>;
 Expr reduce(const Expr& expr, const Scope& scope = {});
 /// `reduce`, but a call that is sure to be reached and fails is an error.
 Expr reduce_strictly(const Expr& expr, const Scope& scope = {});
-/// The value, given what the running script holds in its job values.
+/// Evaluates completely, given the running job's values.
 Expr evaluate(const Expr& expr, const Variables& job_values);
 
 /// Every part of `expr` that is of this kind.
 std::vector<Expr> parts_of_kind(const Expr& expr, Expr::Kind kind);
 
-/// The keys of the job values that an expression reads, or their beginnings.
+/// The keys of the job values that an expression reads. For a group of values, the common prefix.
 Strings job_values_read(const Expr& expr);
 
 inline Expr equals_text(const Expr& left, const std::string& text) {

@@ -42,7 +42,7 @@ std::string call_source(const Expr& call) {
 }  // namespace
 
 Expr::Expr() {
-  // Its node outlives it, so that a loop may run over the items of a missing member.
+  // The node is static, so that a loop can safely run over the items of a temporary null.
   static const auto null = std::make_shared<const Node>();
   node_ = null;
 }

@@ -6,8 +6,8 @@
 
 namespace bridge::ci {
 
-/// A value of GitHub's expression language, or an expression that still waits for something. One type serves
-/// both, so that evaluating "as far as it goes" is a function from `Expr` to `Expr`. Copies share their node.
+/// A value of GitHub's expression language, or an expression that cannot be evaluated yet. One type serves
+/// both, so partial evaluation is a function from `Expr` to `Expr`. Copies share their node.
 class Expr {
 public:
   enum class Kind {
@@ -21,9 +21,10 @@ public:
     context,
     /// A function, or an operator: "!", "&&", "||", "==", "<", "[]", ".*" and so on.
     call,
-    /// A text that the running script holds under a key; null while it holds none.
+    /// A text that exists only while the job runs, such as a step's output or a secret. The script keeps
+    /// these in its array `sb`, by key. It is null until it is set.
     job_value,
-    /// All job values whose keys begin alike, as an object.
+    /// All job values whose keys have a common prefix, as an object.
     job_values,
     /// What only a run can tell. Its text says what it stands for.
     unknown,
@@ -46,7 +47,7 @@ public:
   Kind kind() const { return node_->kind; }
   bool is(Kind wanted) const { return kind() == wanted; }
   bool is_call(std::string_view function) const { return is(Kind::call) && name() == function; }
-  /// Whether this is a value through and through.
+  /// Whether this is fully evaluated, with all of its parts.
   bool known() const { return node_->known; }
   bool is_collection() const { return is(Kind::array) || is(Kind::object); }
   bool filtered() const { return node_->filtered; }

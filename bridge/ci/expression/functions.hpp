@@ -8,7 +8,7 @@ struct Function {
   std::string name;
   std::size_t least = 0;
   std::size_t most = 0;
-  /// For known arguments. Null where the answer depends on the job.
+  /// Computes the result from known arguments. Null for a function whose result depends on the job.
   Expr (*apply)(const std::vector<Expr>& arguments) = nullptr;
 };
 

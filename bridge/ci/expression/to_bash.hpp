@@ -12,7 +12,8 @@ public:
   std::string word(const Expr& expr);
   /// A command list that succeeds if the value is truthy.
   std::string test(const Expr& expr);
-  /// The commands that must come before the words and tests given out since the last call.
+  /// The commands that the script must run first, for the words and tests that were compiled since the last
+  /// call.
   Strings take_preparation() { return std::exchange(preparation_, {}); }
 
   const std::vector<Expr>& questions() const { return questions_; }

@@ -25,7 +25,7 @@ struct Use {
     if (!with(name)) throw yaml.error(yaml["uses"].text() + " needs the input '" + name + "'");
     return input(name);
   }
-  /// `fallback` also where only a run can tell.
+  /// An input's value before submission. Gives `fallback` if it is not set, or if only a run can tell.
   std::string settled(const std::string& name, const std::string& fallback) const {
     const Expr value = reader.settled(with(name));
     return value.known() && !value.to_text().empty() ? value.to_text() : fallback;
@@ -79,7 +79,7 @@ void use_upload_artifact(const Use& use) {
 
 /// The version of download-artifact that a commit or a branch stands for, as far as it is known.
 std::optional<int> download_version(const std::string& ref) {
-  // How the commits of its releases begin.
+  // The first digits of the commit id of each release, by major version.
   static const std::map<int, std::string> releases{
       {1, "18f0f591"},
       {2, "3be87be1 f023be2c cbed621e"},

@@ -6,7 +6,7 @@
 namespace bridge::ci::github {
 namespace {
 
-/// The members that each have a variable.
+/// The members of the `github` context that also have a `GITHUB_*` variable.
 constexpr std::string_view plain_members =
     "actor actor_id api_url base_ref event_name event_path graphql_url head_ref job ref ref_name "
     "ref_protected "

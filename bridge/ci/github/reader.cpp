@@ -11,7 +11,7 @@ namespace {
 Expr parse_at(const Yaml& yaml, const Strings& names) {
   const std::string text = yaml.text();
   try {
-    // What fails whatever the contexts hold is refused here.
+    // An expression that would fail in every context is refused now.
     return reduce_strictly(parse_template(text, names));
   } catch (const Error& error) {
     const std::string quoted = split_once(error.what(), '\'').second;

@@ -8,8 +8,8 @@ namespace bridge::ci::github {
 /// Reads the values of one place in a workflow, with the contexts that GitHub offers there.
 class Reader {
 public:
-  /// Where `tolerant`, a value that cannot be worked out is unknown instead of an error: a preview reads jobs
-  /// that the run will skip.
+  /// With `tolerant`, a value that cannot be evaluated becomes unknown instead of an error. A preview needs
+  /// that, because it reads jobs that the run will skip.
   explicit Reader(bool tolerant) : tolerant_(tolerant) {}
 
   /// This reader with more contexts, or functions such as "success()".

@@ -16,9 +16,9 @@ constexpr std::size_t deepest_action = 10;
 /// Where a list of steps stands: in the job itself, or in a composite action.
 struct StepScope {
   Reader reader;
-  /// Nothing in an action.
+  /// Null inside a composite action.
   const RunDefaults* defaults = nullptr;
-  /// What its steps begin as. The id is a prefix.
+  /// The initial settings of each step. Its id is the prefix of their ids.
   Step model;
   /// The actions that are being read, outermost first.
   Strings actions;
@@ -77,15 +77,15 @@ void apply_override(const ActionOverride& action, const std::string& uses, const
 
 void take_allocation(const Expr& options, const Yaml& yaml, Step& step, Job& job) {
   if (options.known() && trim(options.to_text()).empty()) return;
-  // An action may hand its own options on.
+  // An action that passes its own options to an inner step needs no second allocation.
   if (step.allocation && job.own_allocations[*step.allocation].options_in_action.source() == options.source())
     return;
   step.allocation = job.own_allocations.size();
   job.own_allocations.push_back({yaml["with"]["slurm-options"].where(), options, step.env});
 }
 
-/// A value as later steps must see it: if it can change, the step that begins the action keeps it in a job
-/// value.
+/// A value as the action's steps must see it. If it could change meanwhile, the step that begins the action
+/// saves it as a job value.
 Expr keep_value(const Expr& value, const std::string& key, Step& begin) {
   if (value.known()) return Expr::text(value.to_text());
   if (value.is(Expr::Kind::unknown)) return value;
@@ -282,7 +282,7 @@ Expr add_steps(const Yaml& steps, const StepScope& scope, JobDraft& draft) {
 }  // namespace
 
 Expr read_steps(const Yaml& steps, const Reader& reader, const RunDefaults& defaults, JobDraft draft) {
-  // This only lets it be called: the files are on the node, so the call stays as it is.
+  // This only permits the call. The files are on the node, so it is evaluated there.
   const Reader hashing = reader.with({{"hashFiles()", Expr()}});
   Expr context = add_steps(steps, {hashing, &defaults, {.id = "steps."}}, draft);
   draft.job.steps.insert(draft.job.steps.end(), draft.post_steps.rbegin(), draft.post_steps.rend());

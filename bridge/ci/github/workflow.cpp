@@ -124,7 +124,8 @@ Unit call_workflow(const Workflow& caller, const Yaml& job, const Reader& reader
   return unit;
 }
 
-/// One null where there is no matrix, and one unknown where only a run can tell.
+/// The `matrix` context of each job. Gives a single null if there is no matrix, and a single unknown if only
+/// a run can tell.
 std::vector<Expr> read_matrix(const Yaml& yaml, const Reader& reader) {
   if (!yaml) return {Expr()};
   const Expr matrix = reader.settled(yaml);
@@ -243,7 +244,7 @@ Unit read_jobs(const Workflow& workflow) {
 
 Unit read_workflow(const Yaml& file, const Invocation& invocation) {
   Expr github = make_context(file, invocation);
-  // Only a run has the event and the inputs that the workflow is written for.
+  // Only a real run has the event and the inputs that the workflow expects.
   const Reader reader =
       Reader(!invocation.runs).with({{"github", github}, {"vars", object_of(invocation.vars)}});
   const std::string event = github["event_name"].to_text();

@@ -29,14 +29,14 @@ inline Finding finding_of(const Error& error, bool is_error = true) {
 /// Sets of variables, outermost first. Each is evaluated with those before it in force.
 using EnvLayers = std::vector<Expr::Members>;
 
-/// One call of a function in templates/ci. A composite action is its steps, between two that begin and end
-/// it.
+/// One call of a function in templates/ci. A composite action becomes its own steps, plus one that begins it
+/// and one that ends it.
 struct Step {
   std::string where;
   Expr title;
   /// What the keys of its job values begin with, such as "steps.build".
   std::string id;
-  /// The job value that its failure sets.
+  /// The key of the job value that is set when the step fails: the job's status, or a composite action's.
   std::string status = "status";
   Expr condition;
   EnvLayers env;
@@ -72,7 +72,8 @@ struct Checkout {
   std::string tags;
   LfsMode lfs = LfsMode::as_it_is;
 
-  /// The same from one commit to the next, so that each is sent as a change to the last.
+  /// Names the kind of checkout. For the pipeline's own commit it stays the same from run to run, so only
+  /// changes are sent.
   std::string key() const {
     return (is_own ? "own" : commit.substr(0, 16)) + "-" + std::to_string(depth) + "-" + submodules +
            (tags.empty()  ? ""
@@ -82,7 +83,7 @@ struct Checkout {
   }
 };
 
-/// Matches an exit status: that one, or any where it has none. -1 stands for a lost machine.
+/// Matches the exit status `status`, or every status if that is not set. The status -1 means a lost machine.
 struct ExitRule {
   std::optional<int> status;
   int retries = 0;
@@ -108,7 +109,7 @@ struct Job {
   std::vector<Checkout> checkouts;
   Expr::Members outputs;
   std::vector<ExitRule> retry;
-  /// Failures that the pipeline passes over.
+  /// Failures that do not fail the pipeline.
   std::vector<ExitRule> tolerated;
 };
 
@@ -138,7 +139,8 @@ struct Expansion;
 /// In a preview, what is skipped is read all the same, and outputs are unknown.
 enum class Reading { for_preview, for_run };
 
-/// An entry of a pipeline. What it stands for is worked out once those that it needs have ended.
+/// An entry of a pipeline: a GitHub job or a Buildkite step. Once the entries that it needs have ended,
+/// `expand` turns it into the units to run.
 struct Node {
   std::string id;
   /// Empty for one that only orders others, such as a wait step.
@@ -165,7 +167,7 @@ struct Expansion {
   std::string reason = "its condition is false";
   /// Whether it runs although something that it needs has failed.
   bool outlasts_failure = false;
-  /// In a preview: whether its condition is open even if all that it needs succeeds.
+  /// In a preview: whether its condition is still unknown even if all that it needs succeeds.
   bool is_conditional = false;
   /// Whether the pipeline fails because the condition does not hold.
   bool fails_pipeline = false;
@@ -186,7 +188,7 @@ std::vector<Node> in_dependency_order(const std::vector<Node>& nodes);
 Strings ancestors_of(const Strings& ids, const std::vector<Node>& nodes);
 /// The outputs of a matrix: a later job's replace an earlier one's, unless they are empty.
 Expr merge_outputs(const Expr& earlier, const Expr& later);
-/// Whether a condition is false whatever its open parts turn out to be.
+/// Whether a condition is false whatever its unknown parts turn out to be.
 bool never_holds(const Expr& condition);
 /// Lets `visit` see, and change, each expression of a job.
 void visit_expressions(Job& job, const std::function<void(Expr&)>& visit);

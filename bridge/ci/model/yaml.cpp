@@ -38,7 +38,7 @@ public:
 private:
   static constexpr std::size_t largest = 4 << 20;
   static constexpr std::size_t deepest = 64;
-  /// What a value counts for, beside its text.
+  /// What each value adds to the size limit, on top of its text.
   static constexpr std::size_t node_size = 16;
 
   static std::string text_of(const yaml_char_t* text) {
@@ -66,7 +66,7 @@ private:
         throw here.error("*" + text_of(event_.data.alias.anchor) + " has no anchor above it");
       return found->second;
     }
-    // The three kinds of event that can have an anchor all begin with it.
+    // In all three kinds of libyaml event that can have an anchor, it is the first field.
     const std::string anchor = text_of(event_.data.scalar.anchor);
     Yaml::Node node;
     if (depth < deepest) node = event_.type == YAML_SCALAR_EVENT ? scalar(here) : collection(depth);
@@ -211,7 +211,7 @@ Yaml Yaml::operator[](std::string_view key) const {
   for (const auto& [name, value] : entries()) {
     if (name == key) return value;
   }
-  // Its node outlives it, so that a loop may run over the entries of a missing key.
+  // The node is static, so that a loop can safely run over the entries of a temporary null.
   static const auto nothing = std::make_shared<const Node>();
   Yaml missing = *this;
   missing.node_ = nothing;

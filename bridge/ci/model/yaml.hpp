@@ -8,12 +8,12 @@
 
 namespace bridge::ci {
 
-/// A value of a YAML file that knows where it stands. Aliases and merge keys are resolved.
+/// A value of a YAML file, with its file and line. Aliases and merge keys are resolved.
 class Yaml {
 public:
   using Entries = std::vector<std::pair<std::string, Yaml>>;
 
-  /// Reads a file as people save it. `name` is what messages call it.
+  /// Reads a file in the encodings and line ends that `read_text` accepts. `name` is what messages call it.
   static Yaml load(const fs::path& file, const std::string& name);
   static Yaml parse(const std::string& text, const std::string& name);
 
@@ -23,7 +23,7 @@ public:
   bool is_list() const { return node_->shape == Shape::list; }
   bool is_map() const { return node_->shape == Shape::map; }
 
-  /// These take null for empty, and throw for any other shape.
+  /// These three treat null as empty, and throw for a value of the wrong shape.
   std::string text() const;
   const std::vector<Yaml>& list() const;
   const Entries& entries() const;
@@ -36,7 +36,7 @@ public:
   bool has(std::string_view key) const;
   /// Whether a text at any depth holds `part`.
   bool mentions(std::string_view part) const;
-  /// Null, standing where the map does, if there is no such key.
+  /// If there is no such key, a null with the map's file and line.
   Yaml operator[](std::string_view key) const;
   /// Refuses any key that is not among these words, naming the nearest.
   void allow_keys(std::string_view known) const;

@@ -12,13 +12,16 @@ namespace {
 using Policy = Concurrency::Policy;
 
 constexpr Milliseconds renewal_pause{2000};
-/// A ticket of release 0.1.0 does not name its run. By then the usual lease has ended its jobs.
+/// A member of release 0.1.0 does not name its run, so it expires by age. By then the default lease has ended
+/// its jobs.
 constexpr Seconds unnamed_member_life{600};
-/// A member whose login has not been seen for this long may be gone. So may one that has stopped renewing.
+/// After this long with no sign of its login, a member's bridge may be gone. So may one whose login lives but
+/// that has not renewed its member for `longest_silence`.
 constexpr Seconds suspect_silence{4};
-/// For this long it may still log in again, unless its lease is shorter.
+/// After this long, its bridge counts as gone. A shorter lease ends the wait sooner.
 constexpr Seconds longest_silence{30};
-/// One that cancels the others waits only for those that are there to do it. The engine cancels the rest.
+/// A member that cancels the earlier ones waits only for those that were renewed this recently, which will
+/// cancel themselves. The engine cancels the rest.
 constexpr Seconds cancel_wait{15};
 
 /// In the order of `Policy`.
@@ -102,7 +105,8 @@ void ConcurrencyGroups::renew(Membership& membership, bool is_done) {
   if (own && !is_done && membership.admission == Admission::waiting) release_abandoned(group, members, *own);
   if (own)
     membership.admission = decide_admission(members, *own, membership.concurrency, membership.admission);
-  // Many places are each renewed less often, so that the login node's load stays the same.
+  // The more memberships there are, the less often each is renewed, so that the login node's load stays the
+  // same.
   membership.renew_at = Clock::now() + std::clamp<Milliseconds>(renewal_pause * memberships_.size() / 4,
                                                                 renewal_pause, unnamed_member_life / 4);
 }

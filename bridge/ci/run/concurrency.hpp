@@ -16,16 +16,17 @@ struct GroupMember {
   Seconds age{0};
   Concurrency::Policy policy = Concurrency::Policy::queue;
   bool is_done = false;
-  /// Since the login of its bridge was last seen. Nothing for a ticket of release 0.1.0.
+  /// The time since its bridge's login was last seen. Nothing for a member of release 0.1.0.
   std::optional<Seconds> silence;
 };
 
-/// How the member with this number stands, given how it stood `before`.
+/// Decides whether the member with the number `own` waits, runs or is superseded. `before` is the last
+/// decision.
 Admission decide_admission(const std::vector<GroupMember>& members, std::int64_t own,
                            const Concurrency& concurrency, Admission before);
 
-/// Keeps this run's places in concurrency groups. The groups are folders below a cluster's root, so that runs
-/// from any machine meet there.
+/// Keeps this run's memberships of concurrency groups. The groups are folders below a cluster's root, so that
+/// runs from any machine share them. The other side is templates/remote/concurrency.sh.
 class ConcurrencyGroups {
 public:
   struct Membership {
@@ -40,9 +41,9 @@ public:
 
   Membership& join(const Concurrency& concurrency);
   void leave(Membership& membership);
-  /// For a run that ends early. It never throws: a place that is not given up runs out by itself.
+  /// For a run that ends early. It never throws, because a membership that is not given up expires anyway.
   void leave_all() noexcept;
-  /// Renews the places that are due, and learns how they stand.
+  /// Renews the memberships that are due, and updates their admission.
   void renew_due();
 
 private:

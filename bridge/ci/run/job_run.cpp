@@ -52,7 +52,8 @@ JobRun::JobRun(std::string name, Job job, Label placement, const Invocation& inv
   job_values_ = with_env(secret_values_, job_.env);
 }
 
-/// No allocation is queued for steps that would all be skipped. In doubt, it is.
+/// False if all of an allocation's steps would be skipped, so that it need not be queued. True in case of
+/// doubt.
 bool JobRun::has_work(const Allocation& allocation) {
   Variables job_values = job_values_;
   for (std::size_t index = allocation.first_step; index < allocation.end_step; ++index) {
@@ -160,7 +161,8 @@ void JobRun::take(const JobRecord& record) {
     verdict.reason = "it reached its time limit";
   }
   if (verdict.state != State::succeeded && (!failure_ || verdict.state != State::failed)) failure_ = verdict;
-  // Only after a step's own failure is the workspace fit for the steps that remain.
+  // Later allocations may still run after a step has failed. After any other failure, the workspace cannot be
+  // trusted.
   if (verdict.state != State::succeeded && !(verdict.state == State::failed && has_reported))
     next_ = allocations_.size();
 }

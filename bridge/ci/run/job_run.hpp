@@ -32,13 +32,13 @@ public:
 
   /// What to run next; nothing once the job has ended.
   std::optional<JobSpec> next(Sources& sources);
-  /// Takes in how the last of those went.
+  /// Records how the job from the last call of `next` has ended.
   void take(const JobRecord& record);
   /// No further allocation will start.
   void cancel(const std::string& reason);
   void fail(const Error& error);
-  /// The bridge has failed a request of the running job, which therefore ends as a fault, whatever it does
-  /// next.
+  /// Notes that the bridge could not serve a request of the running job. The job then ends as a fault,
+  /// whatever it does next.
   void note_fault(const Error& error);
   /// The value of an expression that the script cannot work out. `request` is what it has sent.
   std::string answer(const std::string& request) const;

@@ -16,7 +16,8 @@
 namespace bridge::ci {
 namespace {
 
-/// The bridge's own, less its settings, its secrets, and what belongs to the CI job that has started it.
+/// The environment of a local job: the bridge's own, without its settings, its secrets and the variables of
+/// the CI job that started it.
 Variables local_environment(const Invocation& invocation) {
   Variables variables = without_git_location(current_environment());
   std::erase_if(variables, [&](const auto& variable) {
@@ -28,7 +29,8 @@ Variables local_environment(const Invocation& invocation) {
   return variables;
 }
 
-/// The engine cancels the jobs of an earlier run whose bridge is no longer there to do it.
+/// The `--group` for a unit that cancels earlier ones. Through it, the engine cancels the jobs of an earlier
+/// run even if that run's bridge is gone.
 std::string engine_group(const Unit& unit) {
   const auto found =
       std::ranges::find(unit.concurrency, Concurrency::Policy::cancel_earlier, &Concurrency::policy);

@@ -92,7 +92,8 @@ void Schedule::cancel(UnitRun& run, const std::string& code) {
   }
 }
 
-/// Returns whether the unit may run. It does not queue behind the workflow that it is part of.
+/// Joins the unit's concurrency groups one by one, and returns whether it may run. It skips `outer_groups`,
+/// which its own workflow already holds.
 bool Schedule::enter_groups(UnitRun& run, const Strings& outer_groups) {
   std::size_t held = 0;
   Strings groups = outer_groups;

@@ -9,7 +9,7 @@ namespace bridge::ci {
 /// concurrency.
 class Schedule {
 public:
-  /// What acts on those decisions.
+  /// Carries out the schedule's decisions.
   class JobControl {
   public:
     virtual ~JobControl() = default;

@@ -13,19 +13,19 @@
 namespace bridge::results {
 namespace {
 
-/// The share of false discoveries allowed. When nothing has changed, it is the chance of any alarm at all,
-/// and it leaves a margin below 5% for noise that is not quite normal.
+/// The share of false discoveries allowed. When nothing has changed, this is the chance of any alarm at all.
+/// It is below 5% to leave a margin for noise that is not quite normal.
 constexpr double false_discovery_rate = 0.025;
 
 using Side = std::vector<Measurement*>;
 
-/// One benchmark of one system, on its way to a verdict.
+/// One benchmark of one system, while its verdict is being worked out.
 struct Candidate {
   Finding finding;
   Side base;
   Side next;
   double threshold = 0;
-  /// Of several, the most telling one counts.
+  /// If there are several, the most significant one counts.
   std::vector<RunContrast> contrasts;
   std::optional<Evidence> evidence;
   bool is_beyond_noise = false;
@@ -235,7 +235,8 @@ std::vector<Candidate> gather_trials(std::vector<Run>& base, std::vector<Run>& n
   return candidates;
 }
 
-/// A benchmark that left the history before its last whole run is old news.
+/// Drops the benchmarks that were already absent from the history's last complete run: their removal is not
+/// news.
 void drop_long_gone(std::vector<Candidate>& candidates, const std::vector<Run>& history) {
   std::map<std::string, std::set<std::string>> current;
   for (const auto& run : history) {

@@ -46,7 +46,7 @@ struct Comparison {
 };
 
 enum class Design {
-  /// One run a side is judged by its samples; with more, each run is one observation.
+  /// With one run on each side, the samples are compared. With more runs, each run is one observation.
   independent,
   /// The n-th runs of the two sides ran back to back.
   paired,

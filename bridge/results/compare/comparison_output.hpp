@@ -14,7 +14,7 @@ std::string comparison_csv(const Comparison& comparison);
 nlohmann::json comparison_json(const Comparison& comparison);
 /// At most `limit` bytes: the mildest rows are left out first, with a line that says so.
 std::string comparison_markdown(const Comparison& comparison, const std::string& title, std::size_t limit);
-/// Foreign text that makes no markup, link or mention, in a table cell or elsewhere.
+/// Escapes untrusted text so that it makes no markup, link or mention, in a table cell or elsewhere.
 std::string escape_markdown(std::string_view text);
 
 }  // namespace bridge::results

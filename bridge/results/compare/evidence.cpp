@@ -35,7 +35,7 @@ void apply_t_test(Evidence& evidence, double difference, Variance of_difference,
     if (of_difference.value <= 0) return distance > 0 ? 0.0 : 1.0;
     return t_upper_tail(distance / std::sqrt(of_difference.value), of_difference.degrees);
   };
-  // A test that points the other way than the medians is no evidence for their change.
+  // A test whose direction contradicts the medians is no evidence that they have changed.
   if (difference * (evidence.next - evidence.base) > 0)
     evidence.p_value = std::min(1.0, 2 * tail(std::abs(difference)));
   const bool constant = of_difference.value <= 0 && difference == 0;

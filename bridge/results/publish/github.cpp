@@ -63,7 +63,7 @@ public:
       : pull_request_(pull_request),
         issues_(pull_request.api_url + "/repos/" + pull_request.repository + "/issues/") {}
 
-  /// One try. The answer is that of the last request made.
+  /// Makes one attempt to create or update the comment. Returns the response to its last request.
   HttpResponse put(const std::string& marker, const std::string& text) {
     const std::string comments = issues_ + std::to_string(pull_request_.number) + "/comments";
     const std::string body = dump_json({{"body", marker + "\n" + text}});
@@ -122,7 +122,8 @@ private:
     return {};
   }
 
-  /// Anyone can paste the marker into a comment of their own. An app's token cannot ask who it is.
+  /// Checks the author, because anyone can paste the marker into a comment. An app's token cannot look up its
+  /// own account.
   bool is_ours(const Json& author) {
     if (!author.is_object()) return false;
     if (!login_) {

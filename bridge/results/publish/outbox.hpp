@@ -5,7 +5,8 @@
 
 namespace bridge::results {
 
-/// A local file, and its entry in the server's index. It gets a twin if the entry names a series.
+/// A local file, and its entry in the server's index. If the entry names a series, the server also gets a
+/// "latest" copy.
 struct Publication {
   fs::path source;
   IndexEntry entry;
@@ -29,7 +30,7 @@ public:
   /// Copies the files in, all or none. `known` describes their commits.
   void add(const std::vector<Publication>& publications, const Index& known, bool gzip) const;
   bool is_empty() const { return batches().empty(); }
-  /// Only its holder may send and remove.
+  /// Takes the outbox's lock, which is needed to send and to remove.
   FileLock locked() const;
   Backlog backlog() const;
   /// Also removes what a killed `add` left long ago.

@@ -17,7 +17,7 @@ Upload from_outbox(const fs::path& source, const std::string& name, const std::s
   return {source, name, source, staging, true};
 }
 
-/// The twins that are due: those whose series has its newest whole result in the backlog.
+/// The "latest" copies to renew: one for each series whose newest successful result is in the backlog.
 std::vector<Upload> latest_copies_to_send(Index index, const Backlog& backlog, const std::string& staging) {
   index.merge(backlog.index);
   std::map<std::string, IndexEntry> newest;
@@ -114,7 +114,7 @@ Strings Publisher::update_index(FileServer& server, const Backlog& backlog, cons
     if (rewrites > 0 && index && std::ranges::all_of(backlog.index.ordered(), is_listed)) break;
     latest_copies = latest_copies_to_send(index.value_or(Index()), backlog, staging);
     server.put(latest_copies);
-    // Twins can take long, and with no lock another publisher may have written meanwhile.
+    // Sending the copies can take long, and without a lock another publisher may have written meanwhile.
     if (!is_locked && !latest_copies.empty()) index = read_index(server);
     if (!index) break;
     index->merge(backlog.index);

@@ -12,7 +12,7 @@ struct PublishOptions {
   Protocol via = Protocol::automatic;
   bool gzip = false;
 
-  /// What no job's stage may hold: the server's keys, or the folder that stands for a server.
+  /// The files that must never be staged: the server's keys, or the local folder that serves as the server.
   std::vector<fs::path> own_files() const;
 };
 
@@ -38,7 +38,7 @@ private:
   /// Nothing if the server lets nothing be read.
   std::optional<Index> read_index(FileServer& server);
   Strings send_files(const Backlog& backlog);
-  /// Adds the backlog to the index and renews its twins, whose names it returns.
+  /// Adds the backlog to the index and renews its "latest" copies. Returns the names of those copies.
   Strings update_index(FileServer& server, const Backlog& backlog, const std::string& staging);
 
   PublishOptions options_;

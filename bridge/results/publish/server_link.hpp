@@ -4,7 +4,7 @@
 
 namespace bridge::results {
 
-/// The way to a results server. It logs in on first use, and again when the link breaks.
+/// The connection to a results server. It logs in on first use, and again when the link breaks.
 class ServerLink {
 public:
   ServerLink(Destination to, Endpoint credentials, Protocol via)

@@ -21,7 +21,7 @@ Strings holders_in(const ServerFiles& content) {
   return holders;
 }
 
-/// Changes while a holder uploads, however slowly.
+/// A description of the lock's content that changes as long as its holder uploads, however slowly.
 std::set<std::string> progress_in(const ServerFiles& content) {
   std::set<std::string> progress;
   for (const auto& file : content) progress.insert(fmt::format("{} {}", file.name, file.size));
@@ -86,7 +86,7 @@ void ServerLock::hold(FileServer& server, const std::function<void(const std::st
       if (is_held || tries == most_tries) throw;
       log::debug("another publisher took the lock away: {}", error.what());
     }
-    // Two slow publishers must not take it from each other for ever.
+    // Wait longer next time, so that two slow publishers do not take the lock from each other for ever.
     patience_ *= 2;
   }
 }

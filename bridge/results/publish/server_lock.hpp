@@ -27,7 +27,8 @@ private:
   Seconds patience_ = silence_limit();
 };
 
-/// Between `least` and twice as many milliseconds, so that rivals do not come back together.
+/// Between `least` and twice as many milliseconds, so that competing publishers do not retry at the same
+/// moment.
 Milliseconds random_pause(unsigned least);
 
 }  // namespace bridge::results

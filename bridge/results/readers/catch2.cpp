@@ -30,7 +30,7 @@ ResultFile read_catch2(const std::string& text) {
   pugi::xml_document document;
   const auto parsed =
       document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
-  // A file that was cut before its first element could be anyone's.
+  // A file that is truncated before its first element could be of any format.
   const std::string_view root = document.document_element().name();
   if (!root.empty() && !root.starts_with("Catch")) throw unknown_format();
   if (!parsed) {

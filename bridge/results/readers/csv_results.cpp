@@ -111,7 +111,7 @@ public:
     throw Error(fmt::format("line {} has no {}", row.line, column), "check that the file is not truncated");
   }
 
-  /// Settles the decimal mark from the numbers that can be read in one way only.
+  /// Works out the decimal mark from the numbers that are unambiguous.
   void learn_decimal_mark(const Strings& columns) {
     for_each_row([&](const CsvRow& row, bool /*is_last*/) {
       for (const auto& column : columns) {
