@@ -38,7 +38,7 @@ sb_upload_files() {
 # sb_search_files QUERY STEP: sets $matches to the paths that fit, oldest first, and $bundles to the newest bundle
 # of each. Here * also matches a slash.
 sb_search_files() {
-  local kind name owner id query=${1#./} copy=$sb_private/board.$BASHPID found=()
+  local kind name owner id query=${1#./} copy=$sb_private/records.$BASHPID found=()
   local -A newest=()
   query=${query//'**/'/*} matches=() bundles=()
   sb_copy_records "$copy" || return

@@ -63,7 +63,7 @@ sb_copy_records() {
 # Sets the arrays sb_kinds, sb_names, sb_owners and sb_values, oldest first. The records of single files, which
 # may be many, are left out.
 sb_read_records() {
-  local kind name owner value copy=$sb_private/board.$BASHPID
+  local kind name owner value copy=$sb_private/records.$BASHPID
   sb_kinds=() sb_names=() sb_owners=() sb_values=()
   sb_copy_records "$copy" || return
   while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' owner && IFS= read -r -d '' value; do

@@ -9,8 +9,8 @@ namespace {
 
 /// The name under which a server keeps the newest commit's copy of this file.
 std::string latest_copy_of(const std::string& name, const std::string& commit) {
-  const std::string shelf = "commits/" + commit + "/";
-  return contains(name, shelf) ? replace_all(name, shelf, "") : replace_all(name, commit, "latest");
+  const std::string subfolder = "commits/" + commit + "/";
+  return contains(name, subfolder) ? replace_all(name, subfolder, "") : replace_all(name, commit, "latest");
 }
 
 }  // namespace
