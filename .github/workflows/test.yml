@@ -15,4 +15,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
       - run: scripts/test
+      - run: scripts/test conda
       - run: scripts/lint

@@ -119,6 +119,7 @@ def run_act(runner):
 
 
 @pytest.mark.parametrize("name, speakers", [("steps", 2), ("jobs", 7)])
+@pytest.mark.conda
 def test_act_agrees(runner, name, speakers):
     write_yaml(runner, "greet/action.yml", ACTION)
     write_yaml(runner, ".github/workflows/called.yml", CALLED)

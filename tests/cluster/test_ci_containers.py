@@ -1,10 +1,12 @@
 """Jobs in containers, through real Apptainer and a local image."""
 
+import pytest
 from harness.pipelines import REAL_APPTAINER, build_image, run_pipeline
 
 DIGEST = "@sha256:" + "ab" * 32
 
 
+@pytest.mark.conda
 def test_each_step_runs_in_the_image_with_the_jobs_gpu_and_files(bridge, sandbox):
     image = build_image(sandbox, "tools", {"compile": '#!/bin/sh\necho "compiled $(cat README)" >"$1"\n'})
     sandbox.write("data/set", "mounted")
@@ -32,6 +34,7 @@ def test_each_step_runs_in_the_image_with_the_jobs_gpu_and_files(bridge, sandbox
     assert all("--nv" in call for call in (sandbox.home / "apptainer-calls").read_text().splitlines())
 
 
+@pytest.mark.conda
 def test_an_image_is_pulled_once_and_a_failed_pull_fails_the_job(bridge, sandbox):
     image = build_image(sandbox, "tools", with_bash=True)
     # No registry is in reach, so a copy stands for the pull.

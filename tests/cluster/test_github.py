@@ -38,17 +38,20 @@ def step(bridge, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["action.yml", "plain-step.yml"])
+@pytest.mark.conda
 def test_a_later_step_reads_a_passing_jobs_output(act, name):
     output = act.start(example(name)).wait().stdout
     assert re.search(r"The job succeeded on a100-\d", output) and '"backend": "cuda"' in output
 
 
+@pytest.mark.conda
 def test_the_matrix_example(act):
     output = act.start(example("matrix.yml")).wait().stdout
     cells = set(re.findall(r'"backend": "(\w+)", "node": "(\w+)-', output))
     assert cells == {(backend, gpu) for backend in ("opencl", "cuda") for gpu in ("a100", "titanrtx")}
 
 
+@pytest.mark.conda
 def test_a_failing_job_fails_the_step(act):
     workflow = example("action.yml").replace("./bench.sh cuda", "(exit 7) | cat")
     workflow += "      - if: failure()\n        run: echo 'got ${{ steps.cluster.outputs.exit-code }}'\n"
@@ -56,6 +59,7 @@ def test_a_failing_job_fails_the_step(act):
     assert "| got 7" in output and "The job" not in output
 
 
+@pytest.mark.conda
 def test_the_clean_up_step_cancels_the_job_of_a_killed_bridge(act, sandbox):
     workflow = act.start(example("action.yml").replace("./bench.sh cuda", "echo x >>~/starts; sleep 300"))
     wait_until(lambda: starts(sandbox))
@@ -66,6 +70,7 @@ def test_the_clean_up_step_cancels_the_job_of_a_killed_bridge(act, sandbox):
 
 
 @pytest.mark.parametrize("name", ["action.yml", "plain-step.yml"])
+@pytest.mark.conda
 def test_a_cancelled_workflow_leaves_the_queue_empty(act, sandbox, name):
     workflow = act.start(example(name).replace("./bench.sh cuda", "echo x >>~/starts; sleep 300"))
     wait_until(lambda: starts(sandbox))
@@ -74,6 +79,7 @@ def test_a_cancelled_workflow_leaves_the_queue_empty(act, sandbox, name):
     wait_until(lambda: not sandbox.queue(), timeout=5)
 
 
+@pytest.mark.conda
 def test_inputs_and_branch_names_stay_text(act, sandbox):
     script = f"#SBATCH -J named\ncat >text <<'END'\n{HOSTILE}\nEND\ncat text >~/run\n"
     script += 'printf %s "$GITHUB_HEAD_REF" >~/branch; env >~/env; ./bench.sh'
@@ -97,6 +103,7 @@ def test_inputs_and_branch_names_stay_text(act, sandbox):
     )
 
 
+@pytest.mark.conda
 def test_a_forks_pull_request_is_refused(act, sandbox):
     logins = sandbox.logins()
     act.fail_saying("from a fork (stranger/project)", example("action.yml"), "pull_request", FORK)

@@ -40,11 +40,13 @@ def run_with_login(bridge, image, password=PASSWORD, **options):
     return run_pipeline(bridge, text, "--secret=PULL", env={"PULL": password}, **options)
 
 
+@pytest.mark.conda
 def test_credentials_pull_from_a_registry_and_reach_no_step(bridge, image):
     assert "cannot pull" in run_with_login(bridge, image, "not-the-password", expect=1).log
     assert run_with_login(bridge, image).said("a") == ["true image 0"]
 
 
+@pytest.mark.conda
 def test_the_users_variables_win_over_the_images(bridge, image):
     mode = 'it\'s "$HOME" `id` $(id) \\n \\" a\\\nb \\'
     variables = {"TOKEN": "$ecret-value", "APPTAINER_DOCKER_USERNAME": "robot", "APPTAINER_DOCKER_PASSWORD": PASSWORD}

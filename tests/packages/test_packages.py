@@ -32,10 +32,15 @@ def run_example(runner, *program, folder=None):
     assert '"node": "a100-' in (folder / "result-opencl.json").read_text()
 
 
+def package(kind):
+    call(REPOSITORY / "scripts/package", kind, env=os.environ | {"PRESET": "test"})
+    return REPOSITORY / "dist"
+
+
 @pytest.fixture(scope="module")
 def dist():
-    call(REPOSITORY / "scripts/package", env=os.environ | {"PRESET": "test"})
-    return REPOSITORY / "dist"
+    """The folder of packages, with the tarball in it."""
+    return package("tarball")
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +60,8 @@ def origin(tmp_path_factory):
     return folder.as_uri()
 
 
-def test_the_deb(dist, bridge, tmp_path):
-    (deb,) = dist.glob("*.deb")
+def test_the_deb(bridge, tmp_path):
+    (deb,) = package("deb").glob("*.deb")
     assert "libssh" in call("dpkg-deb", "--field", deb, "Depends").stdout
     call(*as_root("dpkg", "--no-act", "--install", deb))
     call("dpkg-deb", "--extract", deb, tmp_path / "root")
@@ -70,6 +75,7 @@ def test_the_deb(dist, bridge, tmp_path):
     run_example(bridge, usr / "bin/slurm-bridge")
 
 
+@pytest.mark.conda
 def test_the_tarball_in_a_root_with_only_glibc_2_28(dist, runner, sandbox, tmp_path):
     root = tmp_path / "root"
     (old,) = Path(os.environ["BRIDGE_TOOLS"]).glob("portable/*-conda-linux-gnu/sysroot/lib64")
@@ -117,6 +123,7 @@ def test_the_action_builds_once_from_a_git_url(origin, bridge, tmp_path):
     run_example(bridge, binary)
 
 
+@pytest.mark.conda
 def test_the_action_takes_a_release_and_checks_it(dist, runner, sandbox, tmp_path):
     version = runner.run("--version").stdout.split()[1]
     release = shutil.copytree(dist, tmp_path / f"site/org/bridge/releases/download/v{version}")
