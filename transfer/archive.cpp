@@ -1,66 +1,75 @@
 #include "transfer/archive.hpp"
 
-#include <fmt/format.h>
+#include <archive.h>
+#include <archive_entry.h>
 #include <libdeflate.h>
 
-#include <numeric>
 #include <utility>
 
+#include "support/error.hpp"
 #include "support/handle.hpp"
 
 namespace bridge {
 namespace {
 
-constexpr std::size_t tar_block = 512;
-constexpr std::size_t tar_name_size = 100;
 constexpr std::size_t gzip_member_size = 1 << 20;
 constexpr std::size_t members_in_the_making = 4;
 
-std::string tar_header(std::string_view name, char kind, unsigned mode, std::uint64_t size,
-                       std::string_view link) {
-  std::string header(tar_block, '\0');
-  const auto put = [&](std::size_t offset, std::string_view text) {
-    text.copy(&header[offset], tar_name_size);
-  };
-  put(0, name);
-  put(100, fmt::format("{:07o}", mode & 0777));
-  put(108, "0000000");
-  put(116, "0000000");
-  // GNU's base-256 form has no limit at 8 GiB.
-  header[124] = '\x80';
-  for (std::size_t byte = 0; byte < 8; ++byte) header[135 - byte] = static_cast<char>(size >> (8 * byte));
-  if (size < (std::uint64_t{1} << 33)) put(124, fmt::format("{:011o}{}", size, '\0'));
-  put(136, "00000000001");
-  put(148, "        ");
-  header[156] = kind;
-  put(157, link);
-  put(257, "ustar  ");
-  const auto sum = std::accumulate(header.begin(), header.end(), 0U, [](unsigned total, char byte) {
-    return total + static_cast<unsigned char>(byte);
-  });
-  put(148, fmt::format("{:06o}{}", sum, '\0'));
-  return header;
+unsigned file_type_of(TarMember::Kind kind) {
+  return kind == TarMember::Kind::file ? AE_IFREG : kind == TarMember::Kind::link ? AE_IFLNK : AE_IFDIR;
 }
 
 }  // namespace
 
-ArchiveWriter::ArchiveWriter(Sink sink) : sink_(std::move(sink)) {}
+ArchiveWriter::ArchiveWriter(Sink sink)
+    : sink_(std::move(sink)), tar_(archive_write_new(), archive_write_free) {
+  if (!tar_) throw std::bad_alloc();
+  // GNU's format takes names of any length and encoding, and files of any size.
+  check(archive_write_set_format_gnutar(tar_.get()));
+  check(archive_write_set_bytes_per_block(tar_.get(), 0));
+  // This only collects: the sink may throw, and an exception must not pass through C code.
+  const auto collect = [](::archive*, void* writer, const void* bytes,
+                          std::size_t size) noexcept -> la_ssize_t {
+    auto& self = *static_cast<ArchiveWriter*>(writer);
+    if (self.is_abandoned_) return -1;
+    self.buffer_.append(static_cast<const char*>(bytes), size);
+    return static_cast<la_ssize_t>(size);
+  };
+  check(archive_write_open(tar_.get(), this, nullptr, collect, nullptr));
+}
+
+ArchiveWriter::~ArchiveWriter() {
+  // libarchive would fill an unfinished file with zeros, however large it is.
+  is_abandoned_ = true;
+}
 
 void ArchiveWriter::begin(const TarMember& member) {
-  for (const auto& [kind, text] : {std::pair('K', &member.link_target), std::pair('L', &member.path)}) {
-    if (text->size() < tar_name_size) continue;
-    pad_block();
-    write(tar_header("././@LongLink", kind, 0644, text->size() + 1, ""));
-    write({text->c_str(), text->size() + 1});
-  }
-  pad_block();
-  write(
-      tar_header(member.path, static_cast<char>(member.kind), member.mode, member.size, member.link_target));
+  const Handle<archive_entry, archive_entry_free> entry(archive_entry_new());
+  if (!entry) throw std::bad_alloc();
+  archive_entry_copy_pathname(entry.get(), member.path.c_str());
+  archive_entry_set_mode(entry.get(), file_type_of(member.kind) | (member.mode & 0777));
+  archive_entry_set_size(entry.get(), static_cast<la_int64_t>(member.size));
+  // GNU tar warns about a time of 0.
+  archive_entry_set_mtime(entry.get(), 1, 0);
+  if (member.kind == TarMember::Kind::link)
+    archive_entry_copy_symlink(entry.get(), member.link_target.c_str());
+  check(archive_write_header(tar_.get(), entry.get()));
+  compress_if_full();
 }
 
 void ArchiveWriter::write(std::string_view bytes) {
-  buffer_ += bytes;
-  written_ += bytes.size();
+  check(archive_write_data(tar_.get(), bytes.data(), bytes.size()));
+  compress_if_full();
+}
+
+void ArchiveWriter::check(std::int64_t status) const {
+  if (status >= ARCHIVE_OK) return;
+  const char* reason = archive_error_string(tar_.get());
+  throw Error(std::string("cannot pack the files: ") +
+              (reason != nullptr ? reason : "libarchive gave no reason"));
+}
+
+void ArchiveWriter::compress_if_full() {
   if (buffer_.size() < gzip_member_size) return;
   // Passed as a copy: where no thread is to be had, libstdc++ would run a function that it has moved from.
   const auto compress = [plain = std::make_shared<std::string>(std::exchange(buffer_, {})), level = level_] {
@@ -74,14 +83,9 @@ void ArchiveWriter::write(std::string_view bytes) {
 }
 
 void ArchiveWriter::finish() {
-  pad_block();
-  write(std::string(2 * tar_block, '\0'));
+  check(archive_write_close(tar_.get()));
   while (!members_.empty()) pass_on_member();
   if (!buffer_.empty()) sink_(gzip_member(buffer_, level_));
-}
-
-void ArchiveWriter::pad_block() {
-  write(std::string((tar_block - written_ % tar_block) % tar_block, '\0'));
 }
 
 void ArchiveWriter::pass_on_member() {

@@ -2,14 +2,17 @@
 
 #include <deque>
 #include <future>
+#include <memory>
 #include <optional>
 
 #include "support/files.hpp"
 
+struct archive;
+
 namespace bridge {
 
 struct TarMember {
-  enum class Kind : char { file = '0', link = '2', folder = '5' };
+  enum class Kind { file, link, folder };
   std::string path;
   Kind kind = Kind::file;
   unsigned mode = 0644;
@@ -22,6 +25,8 @@ struct TarMember {
 class ArchiveWriter {
 public:
   explicit ArchiveWriter(Sink sink);
+  ArchiveWriter(const ArchiveWriter&) = delete;
+  ~ArchiveWriter();
 
   /// A file's content follows by `write`, exactly `size` bytes of it.
   void begin(const TarMember& member);
@@ -31,14 +36,17 @@ public:
   void set_level(int level) { level_ = level; }
 
 private:
-  void pad_block();
+  void check(std::int64_t status) const;
+  void compress_if_full();
   void pass_on_member();
 
   Sink sink_;
   std::deque<std::future<std::string>> members_;
+  /// Bytes of the tar that are not yet compressed.
   std::string buffer_;
-  std::uint64_t written_ = 0;
   int level_ = 1;
+  bool is_abandoned_ = false;
+  std::unique_ptr<::archive, int (*)(::archive*)> tar_;
 };
 
 std::string gzip_member(std::string_view bytes, int level);
