@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
 #include <numeric>
+
+#include "support/unicode.hpp"
 
 namespace bridge {
 namespace {
@@ -20,21 +20,9 @@ struct Glyph {
 };
 
 Glyph first_glyph(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {1, 1};
-  const std::size_t bytes = std::min<std::size_t>(text.size(), lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2);
-  unsigned code = lead & (0xFFU >> (bytes + 1));
-  for (std::size_t i = 1; i < bytes; ++i) code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3FU);
-
-  // Under cron the locale is "C", which knows no widths.
-  static const locale_t unicode = [] {
-    const locale_t plain = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    return plain != nullptr ? plain : ::newlocale(LC_CTYPE_MASK, "en_US.UTF-8", nullptr);
-  }();
-  const locale_t previous = ::uselocale(unicode);
-  const int cells = ::wcwidth(static_cast<wchar_t>(code));
-  ::uselocale(previous);
-  return {bytes, cells < 0 ? 1 : static_cast<std::size_t>(cells)};
+  const auto character = first_character(text);
+  if (!character || character->size == 1) return {1, 1};
+  return {character->size, column_count(character->code_point)};
 }
 
 bool looks_like_formula(std::string_view cell) {

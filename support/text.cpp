@@ -3,51 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <numeric>
+
+#include "support/unicode.hpp"
 
 namespace bridge {
 namespace {
 
-void append_utf8(std::string& out, char32_t point) {
-  const int extra = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> lead{0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(lead.at(extra) | (point >> (6 * extra)));
-  for (int i = extra - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((point >> (6 * i)) & 0x3F));
-}
-
-std::string utf16_to_utf8(std::string_view text, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    const auto byte = [&](std::size_t i) {
-      return static_cast<char32_t>(static_cast<unsigned char>(text[i]));
-    };
-    return big_endian ? byte(at) << 8 | byte(at + 1) : byte(at + 1) << 8 | byte(at);
-  };
-  std::string out;
-  for (std::size_t at = 0; at + 1 < text.size(); at += 2) {
-    char32_t point = unit(at);
-    if (point >= 0xD800 && point < 0xDC00 && at + 3 < text.size()) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(out, point);
-  }
-  return out;
-}
-
-/// The length of the visible character that starts `text`, or 0.
+/// The size in bytes of the visible character that starts `text`, or 0.
 std::size_t visible_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0; };
-  const int lead = byte(0);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const bool c1_control = lead == 0xC2 && byte(1) < 0xA0;
-  if (lead < 0xC2 || lead > 0xF4 || c1_control) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
+  if (text[0] >= ' ' && text[0] <= '~') return 1;
+  const auto character = first_character(text);
+  constexpr char32_t last_control_character = 0x9F;
+  return character && character->code_point > last_control_character ? character->size : 0;
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -151,7 +120,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
 
 std::string normalize_text(std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    return replace_all(utf16_to_utf8(text.substr(2), text[0] == '\xFE'), "\r\n", "\n");
+    const Encoding encoding = text[0] == '\xFE' ? utf16_big_endian : utf16_little_endian;
+    return replace_all(convert_to_utf8(std::string(text.substr(2)), encoding), "\r\n", "\n");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   // A script with only CRs would be one long comment, and succeed.

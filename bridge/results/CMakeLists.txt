@@ -1,12 +1,9 @@
 find_path(BOOST_INCLUDE boost/math/distributions.hpp REQUIRED)
 find_package(CURL REQUIRED)
-find_package(Iconv REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
-find_path(UTF8PROC_INCLUDE utf8proc.h REQUIRED)
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 bridge_layer(results USES git support templates transfer
-             LIBRARIES Iconv::Iconv pugixml::pugixml ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
+             LIBRARIES pugixml::pugixml ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${CMAKE_DL_LIBS})
 # Only libcurl's headers: the library is loaded on first use.
 target_include_directories(bridge_results SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${BOOST_INCLUDE} ${UTF8PROC_INCLUDE})
 

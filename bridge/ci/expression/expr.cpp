@@ -3,13 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <clocale>
 #include <cmath>
-#include <cwchar>
-#include <cwctype>
 #include <map>
 
 #include "bridge/ci/expression/parser.hpp"
+#include "support/unicode.hpp"
 
 namespace bridge::ci {
 namespace {
@@ -149,32 +147,14 @@ double parse_number(std::string_view text) {
 }
 
 std::string fold_case(std::string_view text) {
-  static const locale_t unicode = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   std::string folded;
-  for (std::size_t at = 0; at < text.size();) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    if (byte < 0x80 || unicode == nullptr) {
-      folded += static_cast<char>(std::toupper(byte));
-      ++at;
-      continue;
-    }
-    const locale_t before = ::uselocale(unicode);
-    std::mbstate_t state{};
-    wchar_t letter = 0;
-    std::size_t length = std::mbrtowc(&letter, &text[at], text.size() - at, &state);
-    if (length > text.size()) {
-      folded += text[at];
-      length = 1;
-    } else if (letter == L'\u0131') {
-      // GitHub keeps the dotless i apart from I.
-      folded += text.substr(at, length);
-    } else {
-      std::string upper(8, '\0');
-      folded.append(upper, 0,
-                    std::wcrtomb(upper.data(), static_cast<wchar_t>(std::towupper(letter)), &state));
-    }
-    ::uselocale(before);
-    at += length;
+  while (!text.empty()) {
+    const auto character = first_character(text);
+    const std::size_t size = character ? character->size : 1;
+    // GitHub keeps the dotless i apart from I.
+    const bool is_kept = !character || character->code_point == U'\u0131';
+    folded += is_kept ? std::string(text.substr(0, size)) : capital_of(character->code_point);
+    text.remove_prefix(size);
   }
   return folded;
 }

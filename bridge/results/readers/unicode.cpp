@@ -1,15 +1,12 @@
 #include "bridge/results/readers/unicode.hpp"
 
-#include <iconv.h>
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <memory>
 
-#include "support/error.hpp"
+#include "support/unicode.hpp"
 
 namespace bridge::results {
 namespace {
@@ -20,10 +17,9 @@ const utf8proc_uint8_t* bytes_of(std::string_view text) {
 
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
-    utf8proc_int32_t point = 0;
-    const auto length = utf8proc_iterate(bytes_of(text), std::ssize(text), &point);
-    if (length <= 0) return false;
-    text.remove_prefix(static_cast<std::size_t>(length));
+    const auto character = first_character(text);
+    if (!character) return false;
+    text.remove_prefix(character->size);
   }
   return true;
 }
@@ -36,25 +32,7 @@ utf8proc_int32_t plain_space(utf8proc_int32_t point, void* /*unused*/) {
 
 std::string as_utf8(std::string text) {
   if (is_utf8(text)) return text;
-  iconv_t opened = iconv_open("UTF-8", "WINDOWS-1252");
-  if (reinterpret_cast<std::intptr_t>(opened) == -1)
-    throw Error("it is not UTF-8, and this machine cannot convert Windows-1252", "save it as UTF-8");
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-
-  std::string converted;
-  std::array<char, 1 << 12> buffer;
-  char* input = text.data();
-  for (std::size_t left = text.size(); left > 0;) {
-    char* output = buffer.data();
-    std::size_t room = buffer.size();
-    const bool is_undefined = iconv(opened, &input, &left, &output, &room) == SIZE_MAX && errno != E2BIG;
-    converted.append(buffer.data(), output);
-    if (!is_undefined) continue;
-    converted += "\ufffd";
-    ++input;
-    --left;
-  }
-  return converted;
+  return convert_to_utf8(std::move(text), windows_1252);
 }
 
 std::string clean_name(std::string_view name) {
