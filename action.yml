@@ -71,6 +71,8 @@ inputs:
     description: true to print the batch script only
   result:
     description: A file for the run's record
+  log-file:
+    description: A file to which the bridge also appends its own messages
   publish-to:
     description: A results server for the fetched files
   via:
@@ -163,6 +165,7 @@ runs:
         INPUT_DETACH: ${{ inputs.detach }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
         INPUT_RESULT: ${{ inputs.result }}
+        INPUT_LOG_FILE: ${{ inputs.log-file }}
         INPUT_PUBLISH_TO: ${{ inputs.publish-to }}
         INPUT_VIA: ${{ inputs.via }}
         INPUT_GZIP: ${{ inputs.gzip }}

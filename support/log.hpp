@@ -11,6 +11,9 @@ namespace bridge::log {
 enum class Level { debug, info, warning, error };
 
 void set_level(Level least);
+/// From now on messages are also appended to this file, with their times. A level above `info` quietens only
+/// stderr. Call it before a second thread starts. Throws if the file cannot be opened.
+void also_append_to(const std::string& path);
 void write(Level level, std::string_view message);
 /// An error with its hint, as `main` prints it.
 void failure(std::string_view message, std::string_view hint);

@@ -4,7 +4,7 @@
 
 namespace bridge {
 
-ScannedWords scan_options(const Strings& words, const OptionLookup& lookup, Operands operands) {
+ScannedWords scan_options(const Strings& words, const OptionLookup& lookup) {
   ScannedWords scanned;
   std::size_t next = 0;
   const auto peek = [&] { return next < words.size() ? std::string_view(words[next]) : std::string_view(); };
@@ -28,7 +28,6 @@ ScannedWords scan_options(const Strings& words, const OptionLookup& lookup, Oper
     }
     if (word.size() < 2 || word[0] != '-') {
       scanned.operands.push_back(word);
-      if (operands == Operands::end_options) break;
     } else if (word[1] == '-') {
       const auto [spelling, value] = split_once(word, '=');
       const bool attached = spelling != word;

@@ -29,9 +29,7 @@ struct ScannedWords {
 /// Gives the form of "--name" or "-n", or throws. Its second argument is the word that follows.
 using OptionLookup = std::function<OptionForm(const std::string& spelling, std::string_view next_word)>;
 
-enum class Operands { anywhere, end_options };
-/// Reads words by getopt's rules, as sbatch does. One scanner serves the command line, `--slurm-options` and
-/// `#SBATCH` lines, so that an option means the same in all three.
-ScannedWords scan_options(const Strings& words, const OptionLookup& lookup, Operands operands);
+/// Reads the words of `--slurm-options` or of an `#SBATCH` line by getopt's rules, as sbatch does.
+ScannedWords scan_options(const Strings& words, const OptionLookup& lookup);
 
 }  // namespace bridge

@@ -1,6 +1,8 @@
-get_property(layers GLOBAL PROPERTY BRIDGE_LAYERS)
-bridge_layer(cli EXCLUDE "/main\\.cpp$")
-target_link_libraries(bridge_cli PUBLIC ${layers})
+find_path(CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
+bridge_layer(cli USES admin bench ci sandbox EXCLUDE "/main\\.cpp$")
+target_include_directories(bridge_cli SYSTEM PRIVATE ${CLI11_INCLUDE})
+# CLI11 is slow to compile, so an edit to a command should not compile it again.
+set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # NAME_command.cpp defines `Command NAME_command()`; the list of commands follows from the file names.
 file(GLOB names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_command.cpp)

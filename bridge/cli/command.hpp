@@ -65,11 +65,9 @@ struct Command {
 std::vector<Command> all_commands();
 /// `all_commands`, by section, with each family replaced by its members.
 std::vector<Command> runnable_commands();
-/// `--verbose` and `--help`, which every command takes.
+/// The flags that every command takes.
 Flags common_flags();
 Flag json_flag();
 std::string_view version();
-
-Arguments parse_arguments(const Command& command, const Strings& words);
 
 }  // namespace bridge::cli

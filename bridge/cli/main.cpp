@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "bridge/cli/command_line.hpp"
 #include "bridge/cli/help.hpp"
 #include "support/error.hpp"
 #include "support/log.hpp"
@@ -7,6 +8,16 @@
 
 namespace bridge::cli {
 namespace {
+
+int run_command(const Command& command, const Arguments& arguments) {
+  if (arguments.has("help")) {
+    log::print(command_help(command));
+    return 0;
+  }
+  if (arguments.has("verbose")) log::set_level(log::Level::debug);
+  if (const auto file = arguments.value("log-file")) log::also_append_to(*file);
+  return command.run(arguments);
+}
 
 int dispatch(const Strings& words) {
   const std::string first = words.empty() ? "" : words[0];
@@ -18,20 +29,15 @@ int dispatch(const Strings& words) {
     log::print(overview_help(""));
     return 0;
   }
+  const std::vector<Command> commands = runnable_commands();
+  if (const auto line = parse_command_line(commands, words))
+    return run_command(*line->command, line->arguments);
+
   Strings names;
   Strings family;
-  for (const auto& command : runnable_commands()) {
-    const Strings name = split(command.name, ' ');
-    names.push_back(name[0]);
-    if (name[0] == first) family.push_back(command.name);
-    if (words.size() < name.size() || !std::equal(name.begin(), name.end(), words.begin())) continue;
-    const Arguments arguments = parse_arguments(command, {words.begin() + std::ssize(name), words.end()});
-    if (arguments.has("help")) {
-      log::print(command_help(command));
-      return 0;
-    }
-    if (arguments.has("verbose")) log::set_level(log::Level::debug);
-    return command.run(arguments);
+  for (const auto& command : commands) {
+    names.push_back(split_once(command.name, ' ').first);
+    if (names.back() == first) family.push_back(command.name);
   }
   if (!family.empty() && (contains_item(words, "--help") || contains_item(words, "-h"))) {
     log::print(overview_help(first + " "));

@@ -89,7 +89,7 @@ Options read_from(const std::string& origin, const Read& read) {
 /// Options that were copied from a web page may be parted by no-break spaces.
 Options from_text(std::string_view text, Comments comments) {
   const Strings words = shell_split(replace_all(text, "\u00a0-", " -"), comments);
-  const ScannedWords scanned = scan_options(words, sbatch_lookup, Operands::anywhere);
+  const ScannedWords scanned = scan_options(words, sbatch_lookup);
   if (scanned.operands.empty()) return Options::from_scanned(scanned.options, "");
   if (contains_item({":", "hetjob", "packjob"}, to_lower(scanned.operands[0]))) {
     throw Error("a heterogeneous job cannot be tracked", "submit each component as a run of its own");
