@@ -39,6 +39,18 @@ std::string escaped(const std::string& text, Escape escape) {
 
 }  // namespace
 
+std::string shell_program(std::string_view name) {
+  constexpr std::string_view source = "source ./";
+  std::string program;
+  for (const auto& line : split_lines(template_text(name))) {
+    if (line.starts_with(source))
+      program += shell_program(line.substr(source.size()));
+    else if (!trim(line).starts_with("# shellcheck "))
+      program += line + "\n";
+  }
+  return program;
+}
+
 std::string render_template(std::string_view name, const Json& values, Escape escape) {
   mustache::mustache page{std::string(template_text(name))};
   page.set_custom_escape([escape](const std::string& text) { return escaped(text, escape); });

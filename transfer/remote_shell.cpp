@@ -41,28 +41,28 @@ RemoteShell::RemoteShell(std::unique_ptr<Connection> connection)
 
 RemoteShell::~RemoteShell() = default;
 
-RemoteShell::Ticket RemoteShell::define(std::string_view code) {
+RemoteShell::RequestId RemoteShell::define(std::string_view code) {
   return request('D', code, {});
 }
 
-RemoteShell::Ticket RemoteShell::send(const Strings& command, std::string_view input) {
-  const Ticket ticket = queue(command, input);
+RemoteShell::RequestId RemoteShell::send(const Strings& command, std::string_view input) {
+  const RequestId id = queue(command, input);
   if (unsent_.size() > most_buffered_request) flush();
-  return ticket;
+  return id;
 }
 
-RemoteShell::Ticket RemoteShell::queue(const Strings& command, std::string_view input) {
+RemoteShell::RequestId RemoteShell::queue(const Strings& command, std::string_view input) {
   // Later arguments may hold secrets.
   const bool is_in_run = command.size() > 2 && (command[0] == "watching" || command[0] == "in_run");
   log::debug("cluster: {}", command.at(is_in_run ? 2 : 0));
   return request('R', shell_join(command), input);
 }
 
-RemoteShell::Ticket RemoteShell::request(char kind, std::string_view code, std::string_view input) {
-  open_calls_.push_back({++last_ticket_});
+RemoteShell::RequestId RemoteShell::request(char kind, std::string_view code, std::string_view input) {
+  open_calls_.push_back({++last_id_});
   unsent_ += fmt::format("{} {} {}\n{}", kind, code.size(), input.size(), code);
   unsent_ += input;
-  return last_ticket_;
+  return last_id_;
 }
 
 void RemoteShell::flush() {
@@ -77,22 +77,22 @@ void RemoteShell::flush() {
   unsent_.clear();
 }
 
-Reply RemoteShell::await(Ticket ticket) {
+Reply RemoteShell::await(RequestId id) {
   for (;;) {
-    if (auto reply = poll(ticket, Milliseconds(1000))) return std::move(*reply);
+    if (auto reply = poll(id, Milliseconds(1000))) return std::move(*reply);
   }
 }
 
-std::optional<Reply> RemoteShell::poll(Ticket ticket, Milliseconds wait) {
+std::optional<Reply> RemoteShell::poll(RequestId id, Milliseconds wait) {
   const auto deadline = Clock::now() + wait;
   flush();
-  for (bool first = true; !replies_.contains(ticket); first = false) {
+  for (bool first = true; !replies_.contains(id); first = false) {
     const auto left = std::chrono::ceil<Milliseconds>(deadline - Clock::now());
     if (!first && left.count() <= 0) return std::nullopt;
     std::string_view nothing;
     exchange(nothing, std::clamp(left, Milliseconds(0), Milliseconds(200)));
   }
-  return std::move(replies_.extract(ticket).mapped());
+  return std::move(replies_.extract(id).mapped());
 }
 
 void RemoteShell::exchange(std::string_view& input, Milliseconds wait) {
@@ -155,7 +155,7 @@ void RemoteShell::handle_marker(const std::string& line) {
   Call& call = open_calls_.front();
   if (kind == "end") {
     call.reply.status = static_cast<int>(parse_integer(argument).value_or(-1));
-    replies_[call.ticket] = std::move(call.reply);
+    replies_[call.id] = std::move(call.reply);
     open_calls_.pop_front();
     return;
   }

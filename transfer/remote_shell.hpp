@@ -21,33 +21,33 @@ struct Reply : Output {
 /// of the replies, which come in order. Every method throws `LinkError` if the link breaks or falls silent.
 class RemoteShell {
 public:
-  using Ticket = std::uint64_t;
+  using RequestId = std::uint64_t;
 
   explicit RemoteShell(std::unique_ptr<Connection> connection);
   ~RemoteShell();
 
   /// Runs shell code in the shell itself, so that its functions and variables stay.
-  Ticket define(std::string_view code);
+  RequestId define(std::string_view code);
   /// Runs a function or program in a subshell, with `input` as its stdin.
-  Ticket send(const Strings& command, std::string_view input = {});
+  RequestId send(const Strings& command, std::string_view input = {});
   /// Like `send`, but it only buffers, and so cannot fail.
-  Ticket queue(const Strings& command, std::string_view input = {});
+  RequestId queue(const Strings& command, std::string_view input = {});
   /// Writes the buffered requests.
   void flush();
-  Reply await(Ticket ticket);
+  Reply await(RequestId id);
   /// The reply, if it is complete within `wait`.
-  std::optional<Reply> poll(Ticket ticket, Milliseconds wait);
+  std::optional<Reply> poll(RequestId id, Milliseconds wait);
   Reply call(const Strings& command, std::string_view input = {}) { return await(send(command, input)); }
 
 private:
   struct Call {
-    Ticket ticket;
+    RequestId id;
     Reply reply;
     /// Whether what comes now is what it wrote to stderr.
     bool is_at_errors = false;
   };
 
-  Ticket request(char kind, std::string_view code, std::string_view input);
+  RequestId request(char kind, std::string_view code, std::string_view input);
   void exchange(std::string_view& input, Milliseconds wait);
   void parse_received();
   void deliver(std::string_view piece);
@@ -61,9 +61,9 @@ private:
   std::string noise_;
   bool greeted_ = false;
   bool ended_ = false;
-  Ticket last_ticket_ = 0;
+  RequestId last_id_ = 0;
   std::deque<Call> open_calls_;
-  std::map<Ticket, Reply> replies_;
+  std::map<RequestId, Reply> replies_;
   Seconds silence_limit_ = silence_limit();
   Clock::time_point last_heard_ = Clock::now();
 };

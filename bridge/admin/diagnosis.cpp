@@ -182,7 +182,7 @@ WaitDiagnosis diagnose_wait(const slurm::QueuedJob& job, const slurm::JobDetails
 }
 
 Cause diagnose_end(const slurm::AccountedJob& job, std::string_view log_end) {
-  const std::string& state = job.state;
+  const std::string& state = job.state_name;
   const std::string where = job.nodes.empty() ? "its node" : join(job.nodes, ",");
   const int code = job.exit_code.value_or(0);
   if (job.ran_out_of_memory() || (state != "COMPLETED" && contains(log_end, " exceeded memory limit"))) {

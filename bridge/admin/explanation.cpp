@@ -39,7 +39,7 @@ struct JobName {
 };
 
 bool is_over(const std::string& state) {
-  return slurm::JobReport{.state = state}.has_ended();
+  return slurm::is_final(slurm::parse_job_state(state));
 }
 
 const QueuedJob* pick_job(const std::vector<QueuedJob>& jobs, const JobName& name) {
@@ -142,8 +142,8 @@ std::optional<slurm::AccountedJob> find_accounted(Cluster& cluster, const JobNam
   Strings command{"timeout", "20", "sacct", "--jobs=" + name.text()};
   append(command, slurm::accounted_job_format());
   const auto jobs = slurm::parse_accounted_jobs(cluster.call(command).out);
-  const auto troubled =
-      std::ranges::find_if(jobs, [](const slurm::AccountedJob& job) { return job.state != "COMPLETED"; });
+  const auto troubled = std::ranges::find_if(
+      jobs, [](const slurm::AccountedJob& job) { return job.state != slurm::JobState::completed; });
   return jobs.empty() ? std::nullopt : std::optional(troubled != jobs.end() ? *troubled : jobs.front());
 }
 
@@ -152,8 +152,9 @@ slurm::AccountedJob merge_ended(const QueuedJob& job, const slurm::JobDetails& d
                                 std::optional<slurm::AccountedJob> accounted) {
   slurm::AccountedJob ended =
       accounted && accounted->submitted_at == job.submitted_at ? *accounted : slurm::AccountedJob();
-  std::tie(ended.id, ended.name, ended.user, ended.state, ended.reason) =
+  std::tie(ended.id, ended.name, ended.user, ended.state_name, ended.reason) =
       std::tuple(job.id(), job.name, job.user, job.state, job.reason);
+  ended.state = slurm::parse_job_state(job.state);
   std::tie(ended.started_at, ended.ended_at, ended.exit_code) =
       std::tie(job.started_at, details.ended_at, details.exit_code);
   std::tie(ended.time_limit_seconds, ended.folder) = std::tie(job.time_limit_seconds, job.folder);
@@ -175,8 +176,8 @@ Explanation explain_ended(Cluster& cluster, slurm::AccountedJob job, const std::
     const Reply named = cluster.call({"id", "-un", job.cancelled_by});
     job.cancelled_by = named.ok() ? std::string(trim(named.out)) : "user " + job.cancelled_by;
   }
-  Explanation explanation{job.id,    job.name,   job.user,
-                          job.state, job.reason, {diagnose_end(job, text + notes)}};
+  Explanation explanation{job.id,         job.name,   job.user,
+                          job.state_name, job.reason, {diagnose_end(job, text + notes)}};
   if (!job.has_ended())
     explanation.causes = {{"unknown", "the controller has forgotten it, and accounting has not seen it end"}};
   const bool has_run = !job.nodes.empty() && job.started_at != 0 && job.ended_at >= job.started_at;
@@ -189,7 +190,7 @@ Explanation explain_ended(Cluster& cluster, slurm::AccountedJob job, const std::
                                                              : ""}};
   if (const auto run = run_folder_of(job.folder))
     explanation.facts.emplace_back("run", fs::path(*run).filename());
-  const Strings lines = split_lines(job.state == "COMPLETED" ? "" : text);
+  const Strings lines = split_lines(job.state == slurm::JobState::completed ? "" : text);
   explanation.log_end = {lines.end() - std::min(std::ssize(lines), most_lines), lines.end()};
   return explanation;
 }

@@ -5,8 +5,7 @@
 namespace bridge::admin {
 
 std::vector<GarbageItem> collect_garbage(Cluster& cluster, const GarbageRules& rules) {
-  for (const char* name : {"job/common.sh", "remote/runs.sh", "remote/jobs.sh", "remote/gc.sh"})
-    cluster.load(name);
+  cluster.load("remote/run_calls.sh");
   const Reply reply = cluster.require("tell which runs are live",
                                       {"collect_garbage", std::to_string(rules.older_than.count()),
                                        rules.force ? "yes" : "", rules.dry_run ? "yes" : ""});

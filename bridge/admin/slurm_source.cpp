@@ -27,7 +27,7 @@ void fill_in_gpu_types(std::vector<slurm::QueuedJob>& jobs, const std::vector<sl
 }  // namespace
 
 SlurmSource::SlurmSource(Cluster& cluster, Backend backend) : cluster_(cluster), backend_(backend) {
-  cluster_.load("remote/runs.sh");
+  cluster_.load("remote/run_calls.sh");
   cluster_.load("remote/views.sh");
   const bool is_here = cluster.site().endpoint.transport == Transport::local && !env_value("SLURM_CLUSTERS");
   if (backend == Backend::libslurm && !is_here) {
@@ -74,10 +74,10 @@ JobLookup SlurmSource::look_up(const std::string& job_id) {
 
 Strings SlurmSource::outputs_of(const std::vector<Strings>& commands) {
   RemoteShell& shell = cluster_.shell();
-  std::vector<RemoteShell::Ticket> tickets;
-  for (const auto& command : commands) tickets.push_back(shell.queue(command));
+  std::vector<RemoteShell::RequestId> ids;
+  for (const auto& command : commands) ids.push_back(shell.queue(command));
   std::vector<Reply> replies;
-  for (const auto ticket : tickets) replies.push_back(shell.await(ticket));
+  for (const auto id : ids) replies.push_back(shell.await(id));
   Strings outputs;
   for (auto& reply : replies) {
     cluster_.check("ask Slurm", reply);

@@ -9,12 +9,13 @@ namespace bridge::admin {
 namespace {
 
 void count_on_nodes(Usage& usage, const slurm::AccountedJob& job) {
-  if (!job.has_ended() || job.state == "CANCELLED" || job.state == "PREEMPTED") return;
+  if (!job.has_ended() || job.state == slurm::JobState::cancelled || job.state == slurm::JobState::preempted)
+    return;
   for (const auto& name : job.nodes) {
     Usage::NodeRecord& node = usage.nodes[name];
     ++node.jobs;
-    node.failed += job.state != "COMPLETED" ? 1 : 0;
-    node.node_failures += job.state == "NODE_FAIL" || job.state == "BOOT_FAIL" ? 1 : 0;
+    node.failed += job.state != slurm::JobState::completed ? 1 : 0;
+    node.node_failures += job.state == slurm::JobState::node_failed ? 1 : 0;
   }
 }
 
@@ -22,7 +23,8 @@ void count_memory(Usage& usage, const slurm::AccountedJob& job) {
   const std::uint64_t peak = job.peak_memory_bytes.value_or(0);
   const bool ran_out = job.ran_out_of_memory();
   // A job that was cut short, or too brief to be sampled, tells nothing of what it needs.
-  if (job.memory_per_node == 0 || (!ran_out && (job.state != "COMPLETED" || peak == 0))) return;
+  if (job.memory_per_node == 0 || (!ran_out && (job.state != slurm::JobState::completed || peak == 0)))
+    return;
   Usage::Memory& memory = usage.memory[{job.user, job.name}];
   ++memory.jobs;
   memory.asked = std::max(memory.asked, job.memory_per_node);

@@ -119,7 +119,7 @@ Strings TwoTrees::warnings() const {
 JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds) {
   const std::string script =
       fmt::format("#!/bin/bash\n{}{}{}{}", describe_side(base_side, base), describe_side(next_side, next),
-                  template_text("job/results.sh"), template_text("job/against.sh"));
+                  template_text("shared/results.sh"), template_text("job/against.sh"));
   JobSpec job = std::move(next.job);
   job.script = script;
   job.command = {subfolder, std::to_string(rounds)};

@@ -5,7 +5,7 @@
 #include "bridge/bench/against.hpp"
 #include "bridge/bench/cell_watcher.hpp"
 #include "bridge/history/history.hpp"
-#include "bridge/remote/run_store.hpp"
+#include "bridge/remote/run_calls.hpp"
 #include "bridge/results/dashboard/dashboard.hpp"
 #include "bridge/run/coordinator.hpp"
 #include "support/hash.hpp"
@@ -208,16 +208,15 @@ private:
   /// Otherwise finishes or cancels that run.
   bool try_to_resume(const PendingRun& pending) {
     RunLink link(cluster_, pending.run_id);
-    RunState state;
     try {
-      load_run(link, state);
-      if (pending.fingerprint == fingerprint() && state.run_cancel_code().empty()) return true;
+      const StoredRun stored = load_run(link, 1).run;
+      if (pending.fingerprint == fingerprint() && !stored.cancel_codes.contains(whole_run)) return true;
       log::info("first finishing run {}, which an earlier start left behind", pending.run_id);
       if (pending.base_commit.empty()) {
-        collect_leftovers(pending, state);
+        collect_leftovers(pending, stored);
       } else {
         // It compares an earlier state of the pull request, which nobody needs any more.
-        link.require("cancel run " + pending.run_id, link.send({"cancel_jobs", "all", "superseded"}));
+        link.require("cancel run " + pending.run_id, cancel_jobs(link, {{{whole_run, "superseded"}}}));
       }
     } catch (const NoSuchRun&) {
       log::debug("run {} never reached the cluster", pending.run_id);
@@ -226,14 +225,13 @@ private:
     return false;
   }
 
-  void collect_leftovers(const PendingRun& pending, const RunState& state) {
-    if (state.jobs.empty()) return;
+  void collect_leftovers(const PendingRun& pending, const StoredRun& run) {
+    if (run.batches.empty()) return;
     const results::Commit commit = describe(pending.commit);
     CellWatcher watcher = watcher_for(pending);
     Coordinator coordinator(cluster_, run_request(pending));
-    for (const auto& stored : state.jobs) {
+    for (JobSpec job : jobs_of(run)) {
       // The engine adopts the job of this name, which has its command on the cluster.
-      JobSpec job = stored.spec;
       fill_secrets(job, secrets_);
       std::tie(job.command, job.is_resolved, job.retries) = std::tuple(Strings{"false"}, true, 0);
       job.fetch_to = watcher.folder_for(job.name);

@@ -1,5 +1,5 @@
 #include "bridge/cli/named_run.hpp"
-#include "bridge/remote/run_store.hpp"
+#include "bridge/remote/run_calls.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 
@@ -12,7 +12,8 @@ int cancel_run(const Arguments& arguments) {
   try {
     coordinator = named.attach({});
   } catch (const DamagedRun& error) {
-    const Strings ids = cancel_unrecorded_run(named.cluster(), named.id());
+    RunLink link(named.cluster(), named.id());
+    const Strings ids = cancel_unrecorded(link);
     if (ids.empty() && arguments.has("if-exists")) return 0;
     if (ids.empty()) throw;
     RunRecord run;

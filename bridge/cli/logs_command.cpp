@@ -51,7 +51,8 @@ void select_logs(LogPrinter& printer, const Arguments& arguments, const RunRecor
 int show_logs(const Arguments& arguments) {
   const bool follows = arguments.has("follow");
   NamedRun named(arguments);
-  const auto coordinator = named.attach({.drives = follows, .reads_logs = true});
+  const auto coordinator =
+      named.attach({.role = follows ? Role::driver : Role::follower, .reads_logs = true});
   LogPrinter stream;
   LogKeeper keeper;
   LogPrinter& printer = arguments.has("json") ? keeper : stream;

@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "bridge/engine/verdict.hpp"
+#include "bridge/run/coordinator.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"

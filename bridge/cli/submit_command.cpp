@@ -17,6 +17,9 @@ class SubmitObserver final : public LogPrinter {
 public:
   using LogPrinter::LogPrinter;
 
+  void on_submitted(const std::string& slurm_id, const std::string& site, const std::string& run) override {
+    log::info("submitted job {} to {} as run {}", slurm_id, site, run);
+  }
   void on_started(const JobRecord& job) override {
     log::info("job {} started on {}", job.job_id, join(job.nodes, ","));
   }

@@ -9,7 +9,7 @@ int wait_for_run(const Arguments& arguments) {
   return report_run(arguments, [&](RunRecord& run) {
     NamedRun named(arguments);
     const auto coordinator =
-        named.attach({.drives = true,
+        named.attach({.role = Role::driver,
                       .fetches = !arguments.has("no-fetch"),
                       .secrets = runner_secrets("--secret", arguments.values("secret"))});
     Observer nobody;

@@ -1,51 +1,83 @@
 #pragma once
 
-#include "support/text.hpp"
-#include "support/time.hpp"
+#include <variant>
 
-namespace bridge {
+#include "bridge/engine/stored_run.hpp"
+#include "schedulers/slurm/job_report.hpp"
 
-/// What a task's wrapper, and Slurm's daemon beside it, have written in its events file.
-struct Events {
-  struct Exit {
-    int code = 0;
-    UnixTime time = 0;
-    std::uint64_t log_size = 0;
-    std::uint64_t result_count = 0;
-    std::uint64_t result_bytes = 0;
-  };
+/// What the engine is told. Answers to its commands may come late, and in any order.
+namespace bridge::event {
 
-  /// More than one after a requeue; the other fields are of the last start.
-  int starts = 0;
-  /// The task's own id, and the one that sbatch gave.
-  std::string raw_id;
-  std::string job_id;
-  UnixTime started_at = 0;
-  Strings nodes;
-  /// "setup", "module", "health_check" or "launch".
-  std::string phase;
-  bool healthy = false;
-  bool launched = false;
-  /// Slurm has sent SIGTERM to the whole job.
-  bool signalled = false;
-  /// When the script alone last got a signal, such as the warning of a preemption.
-  UnixTime warned_at = 0;
-  /// One of its `srun` steps got such a signal; one died of it.
-  bool step_signalled = false;
-  bool step_killed = false;
-  /// Why the wrapper gave up.
-  std::string fault;
-  std::string fault_detail;
-  /// The state that Slurm's note on the job's end stands for, such as "TIMEOUT".
-  std::string noted_state;
-  bool out_of_memory = false;
-  std::string gpu;
-  std::string driver;
-  std::optional<Exit> exit;
-
-  void read_line(const std::string& line);
-  /// Whether Slurm has, or soon will have, a verdict.
-  bool is_ending() const { return exit || signalled || !fault.empty() || !noted_state.empty(); }
+struct JobsAdded {
+  std::vector<JobSpec> jobs;
 };
 
-}  // namespace bridge
+struct CancelRequested {
+  /// A job's name; nothing for the whole run.
+  std::optional<std::string> job;
+  std::string code;
+};
+
+/// Starts one look at the run that waits for nothing. See `Role::glancer`.
+struct GlanceRequested {};
+
+/// Time has passed. The engine starts work, and its next look, only on a tick.
+struct Tick {};
+
+struct RunLoaded {
+  StoredRun run;
+};
+
+struct JobsStaged {
+  /// By job. One that has been cancelled meanwhile may be missing.
+  std::map<std::string, std::string> descriptions;
+};
+
+struct BatchPublished {
+  std::string token;
+  /// False if another bridge has published that number first.
+  bool is_ours = true;
+};
+
+struct ExcludesRead {
+  std::string token;
+  Strings nodes;
+};
+
+struct InventoryRead {
+  std::string token;
+  std::string inventory;
+};
+
+struct LimitRead {
+  std::string job;
+  std::string words;
+};
+
+/// The reports are those of this run's jobs, with folders that start within the run's.
+struct SlurmAnswer {
+  bool is_from_controller = false;
+  std::vector<slurm::JobReport> queued;
+  std::vector<slurm::JobReport> accounted;
+  bool lacks_accounting = false;
+  /// Of the nodes that were asked about, if any were.
+  std::optional<Strings> failed_nodes;
+};
+
+struct Looked {
+  std::uint64_t id = 0;
+  /// The position of a file in the `Look`, and its new bytes.
+  std::vector<std::pair<std::size_t, std::string>> growth;
+  std::optional<SlurmAnswer> answer;
+  /// The files have more than one look could carry.
+  bool has_more = false;
+};
+
+struct ResultsCollected {
+  JobRecord record;
+};
+
+using Any = std::variant<JobsAdded, CancelRequested, GlanceRequested, Tick, RunLoaded, JobsStaged,
+                         BatchPublished, ExcludesRead, InventoryRead, LimitRead, Looked, ResultsCollected>;
+
+}  // namespace bridge::event

@@ -8,9 +8,9 @@ void Submission::read_line(const std::string& line) {
   const Strings words = split(rest, ' ');
   const auto number = [&](std::size_t index) { return parse_integer(words[index]).value_or(0); };
   if (kind == "try" && number(0) > tries) {
-    doubted |= tries > 0 && !setback;
+    may_have_duplicate |= tries > 0 && !failure;
     tries = static_cast<int>(number(0));
-    setback.reset();
+    failure.reset();
   }
   if (kind == "avoiding") avoiding = split_records(rest, ',');
   if (kind == "out") output_.out += rest + "\n";
@@ -19,13 +19,13 @@ void Submission::read_line(const std::string& line) {
 
   Output output = std::exchange(output_, {});
   output.status = static_cast<int>(number(1));
-  Setback result{
+  Failure result{
       {kind == "unreachable" ? Kind::uncertain : Kind::refused, "", std::string(trim(output.err))}};
   if (kind == "sbatch") result.reply = slurm::parse_sbatch_reply(output);
   if (kind == "unprepared") result.prepare_status = output.status;
-  doubted |= kind == "sbatch" && result.reply.kind == Kind::uncertain;
+  may_have_duplicate |= kind == "sbatch" && result.reply.kind == Kind::uncertain;
   if (result.reply.kind != Kind::submitted) {
-    if (number(0) == tries) setback = std::move(result);
+    if (number(0) == tries) failure = std::move(result);
   } else if (submitted_at == 0) {
     job_id = result.reply.job_id;
     submitted_at = number(2);

@@ -10,7 +10,7 @@ namespace bridge {
 
 /// What a batch's `submission` file says of the tries to get it into the queue.
 struct Submission {
-  struct Setback {
+  struct Failure {
     slurm::SbatchReply reply;
     /// The exit code of `--prepare`, where it is the cause.
     std::optional<int> prepare_status;
@@ -22,9 +22,9 @@ struct Submission {
   /// What sbatch said beside the id.
   std::string remarks;
   /// Why the last try failed; nothing while it goes on.
-  std::optional<Setback> setback;
+  std::optional<Failure> failure;
   /// An earlier try may have queued a job as well.
-  bool doubted = false;
+  bool may_have_duplicate = false;
   /// The nodes that the bridge itself kept the last try away from.
   Strings avoiding;
 

@@ -4,13 +4,15 @@
 
 #include <csignal>
 
-#include "support/signals.hpp"
+#include "support/error.hpp"
+#include "templates/protocol.hpp"
 
 namespace bridge {
 namespace {
 
-/// The wrapper's status when it cannot write to the run's folder.
-constexpr int exit_cannot_write = 122;
+using slurm::JobState;
+/// How Slurm says that a job has ended; nothing where it no longer says.
+using EndState = std::optional<JobState>;
 
 TaskRecord outcome_of(State state, int exit_code, std::string code, std::string reason,
                       std::string hint = {}) {
@@ -40,7 +42,7 @@ TaskRecord exit_outcome(int code) {
 }
 
 /// The wrapper has ended by itself, and Slurm has no objection.
-TaskRecord own_outcome(const Events& events) {
+TaskRecord own_outcome(const JobEvents& events) {
   const int code = events.exit->code;
   if (events.launched)
     return code == 0 ? outcome_of(State::succeeded, 0, "succeeded", "exit code 0") : exit_outcome(code);
@@ -62,18 +64,18 @@ TaskRecord own_outcome(const Events& events) {
 }
 
 /// An end that Slurm has brought about.
-std::optional<TaskRecord> imposed_outcome(const std::string& state, bool out_of_memory) {
-  if (state == "TIMEOUT" || state == "DEADLINE") {
+std::optional<TaskRecord> imposed_outcome(EndState state, bool out_of_memory) {
+  if (state == JobState::timed_out) {
     return outcome_of(State::timed_out, 124, "time_limit", "it reached its time limit",
                       "ask for more with --time");
   }
-  if (state == "NODE_FAIL" || state == "BOOT_FAIL") return fault_outcome("node_failure", "its node failed");
-  if (state == "PREEMPTED") return fault_outcome("preempted", "it was preempted");
-  if (state == "OUT_OF_MEMORY" || out_of_memory) {
+  if (state == JobState::node_failed) return fault_outcome("node_failure", "its node failed");
+  if (state == JobState::preempted) return fault_outcome("preempted", "it was preempted");
+  if (state == JobState::out_of_memory || out_of_memory) {
     return outcome_of(State::out_of_memory, 137, "out_of_memory", "it ran out of memory",
                       "ask for more with --mem");
   }
-  if (state == "CANCELLED")
+  if (state == JobState::cancelled)
     return outcome_of(State::cancelled, 143, "cancelled", "it was cancelled from outside");
   return std::nullopt;
 }
@@ -81,40 +83,43 @@ std::optional<TaskRecord> imposed_outcome(const std::string& state, bool out_of_
 /// With a grace time, Slurm warns a job and lets it go on. Its state then says little: before 24.05 it is
 /// that of the script's exit, and from then on PREEMPTED. What tells is whether the script ended because of
 /// the warning.
-bool was_cut_short(const Events& events) {
-  if (!events.exit || events.signalled || !events.noted_state.empty() || events.step_killed) return true;
+bool was_cut_short(const JobEvents& events) {
+  if (!events.exit || events.signalled || events.noted_state || events.step_killed) return true;
   if (events.exit->code == 0) return events.warned_at != 0 && events.exit->time - events.warned_at <= 1;
   return events.warned_at != 0 || events.step_signalled || events.exit->code == 128 + SIGTERM;
 }
 
 /// Slurm's state, but PREEMPTED if and only if a preemption has ended the job.
-std::string state_after_grace(const Evidence& evidence, const std::string& state) {
-  const Events& events = evidence.events;
-  const bool was_warned = evidence.report && evidence.report->was_preempted &&
-                          contains_item({"COMPLETED", "FAILED", "TIMEOUT", ""}, state) &&
-                          events.noted_state != "TIMEOUT" && !events.out_of_memory;
-  if (state != "PREEMPTED" && !was_warned) return state;
-  if (was_cut_short(events)) return "PREEMPTED";
-  return events.exit->code == 0 ? "COMPLETED" : "FAILED";
+EndState state_after_grace(const Evidence& evidence, EndState state) {
+  const JobEvents& events = evidence.events;
+  const bool was_warned =
+      evidence.report && evidence.report->was_preempted &&
+      (!state || state == JobState::completed || state == JobState::failed || state == JobState::timed_out) &&
+      events.noted_state != JobState::timed_out && !events.out_of_memory;
+  if (state != JobState::preempted && !was_warned) return state;
+  if (was_cut_short(events)) return JobState::preempted;
+  return events.exit->code == 0 ? JobState::completed : JobState::failed;
 }
 
-std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string& state,
+std::optional<TaskRecord> outcome_by(const Evidence& evidence, EndState state,
                                      std::optional<int> slurm_code) {
-  const Events& events = evidence.events;
+  const JobEvents& events = evidence.events;
   if (evidence.may_have_failed_prolog()) {
     if (!evidence.node_has_failed) return std::nullopt;
     if (*evidence.node_has_failed) return fault_outcome("prolog_failed", "the prolog of its node failed");
   }
   // A job that has finished in its grace time must not run again, and its exit event may still be on its way.
-  if (state == "PREEMPTED" && evidence.report && evidence.report->was_preempted && !events.is_ending() &&
-      !evidence.waited_out)
+  if (state == JobState::preempted && evidence.report && evidence.report->was_preempted &&
+      !events.is_ending() && !evidence.waited_out)
     return std::nullopt;
   if (events.fault == "purged") return storage_outcome("its folder was removed");
   if (events.fault == "lease_expired" || events.fault == "queue_timeout")
     return cancelled_outcome(events.fault);
   // A cancel that came too late changes nothing.
-  const bool ran_to_end = events.exit && !events.signalled && events.fault.empty() && state != "CANCELLED";
-  const bool ended_otherwise = state == "TIMEOUT" || state == "OUT_OF_MEMORY" || events.out_of_memory;
+  const bool ran_to_end =
+      events.exit && !events.signalled && events.fault.empty() && state != JobState::cancelled;
+  const bool ended_otherwise =
+      state == JobState::timed_out || state == JobState::out_of_memory || events.out_of_memory;
   if (!evidence.cancel_code.empty() && !ran_to_end && !ended_otherwise)
     return cancelled_outcome(evidence.cancel_code);
   if (events.fault == "cancelled") return cancelled_outcome("cancelled");
@@ -127,10 +132,10 @@ std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string
     return fault_outcome("secrets_missing", "its secrets were gone when it started", "submit it again");
   }
   if (events.exit) {
-    if (state.empty() && events.signalled) {
+    if (!state && events.signalled) {
       return outcome_of(State::cancelled, 143, "terminated", "Slurm ended it, and no longer says why");
     }
-    if (state == "FAILED" && events.exit->code == 0) {
+    if (state == JobState::failed && events.exit->code == 0) {
       return outcome_of(State::failed, slurm_code.value_or(0) != 0 ? *slurm_code : 1, "slurm_failed",
                         "the script exited with 0, but Slurm reports that the job failed");
     }
@@ -138,43 +143,43 @@ std::optional<TaskRecord> outcome_by(const Evidence& evidence, const std::string
   }
   // Events may reach the login node after Slurm's word does.
   if (!evidence.waited_out) return std::nullopt;
-  if (state == "FAILED" && slurm_code == exit_cannot_write)
+  if (state == JobState::failed && slurm_code == protocol::exit_cannot_write)
     return storage_outcome("the disk or quota is full");
-  if (state == "FAILED" && events.starts > 0)
+  if (state == JobState::failed && events.starts > 0)
     return exit_outcome(slurm_code.value_or(0) != 0 ? *slurm_code : 1);
-  if (state == "FAILED") {
+  if (state == JobState::failed) {
     return fault_outcome("launch_failed", "its node could not start it, or could not write its log",
                          "the site's root must be a folder that compute nodes share, with free space");
   }
   return outcome_of(State::lost, exit_bridge_failure, "lost",
-                    state.empty() ? "Slurm no longer knows the job, and it left no record of its end"
-                                  : "Slurm says that the job completed, but it left no record of its end",
+                    !state ? "Slurm no longer knows the job, and it left no record of its end"
+                           : "Slurm says that the job completed, but it left no record of its end",
                     "'slurm-bridge doctor --job' checks that compute nodes share the site's root");
 }
 
 }  // namespace
 
 std::optional<TaskRecord> decide(const Evidence& evidence) {
-  const Events& events = evidence.events;
+  const JobEvents& events = evidence.events;
   const auto& report = evidence.report;
   const bool by_slurm = evidence.slurm_has_ended();
   if (!evidence.slurm_is_done()) {
     // A requeued job is pending again after its exit event.
-    const bool will_return = events.noted_state == "REQUEUED" ||
-                             (report && !contains_item({"COMPLETING", "RUNNING", "REVOKED"}, report->state));
-    const bool is_over = events.exit || (report && report->state == "COMPLETING" &&
-                                         (!events.noted_state.empty() || !evidence.cancel_code.empty()));
+    const bool will_return = events.noted_state == JobState::requeued ||
+                             (report && report->state != JobState::completing &&
+                              report->state != JobState::running && report->state != JobState::revoked);
+    const bool is_over = events.exit || (report && report->state == JobState::completing &&
+                                         (events.noted_state || !evidence.cancel_code.empty()));
     if (!evidence.waited_out || will_return || !is_over) return std::nullopt;
   }
-  const std::string state = by_slurm                           ? report->state
-                            : events.noted_state == "REQUEUED" ? ""
-                                                               : events.noted_state;
+  EndState state = by_slurm ? report->state : events.noted_state;
+  if (state == JobState::requeued) state.reset();
   auto outcome =
       outcome_by(evidence, state_after_grace(evidence, state), by_slurm ? report->exit_code : std::nullopt);
   if (!outcome) return std::nullopt;
   outcome->decided_by = by_slurm ? "slurm" : "events";
   if (events.exit && events.launched) outcome->job_exit_code = events.exit->code;
-  if (!events.exit && events.launched && by_slurm && state == "FAILED")
+  if (!events.exit && events.launched && by_slurm && state == JobState::failed)
     outcome->job_exit_code = report->exit_code;
   return outcome;
 }
@@ -195,10 +200,6 @@ TaskRecord cancelled_outcome(const std::string& code) {
                              : code == "cancelled"     ? "it was cancelled on request"
                                                    : "it was cancelled (" + replace_all(code, "_", " ") + ")";
   return outcome_of(State::cancelled, code == "interrupted" ? 130 : 143, code, reason);
-}
-
-std::string signal_cancel_code() {
-  return interrupt_signal() == SIGINT ? "interrupted" : "terminated";
 }
 
 TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/engine/events.hpp"
+#include "bridge/engine/job_events.hpp"
 #include "bridge/job/record.hpp"
 #include "schedulers/slurm/job_report.hpp"
 
@@ -8,14 +8,14 @@ namespace bridge {
 
 /// All that is known of one attempt at one task.
 struct Evidence {
-  Events events;
+  JobEvents events;
   /// Slurm's latest word.
   std::optional<slurm::JobReport> report;
   /// Neither the queue nor accounting has the job.
   bool forgotten = false;
   /// Why a bridge cancelled it; empty if none did.
   std::string cancel_code;
-  /// The bounded wait for the other witness, Slurm or the events, is over.
+  /// The bounded wait for the second source, Slurm or the job's events, is over.
   bool waited_out = false;
   /// Whether Slurm has taken its node out of service; see `may_have_failed_prolog`. Nothing until that is
   /// known.
@@ -25,8 +25,8 @@ struct Evidence {
   /// A node whose prolog fails cancels the job and drains itself. Only the node's state tells that from a
   /// cancel.
   bool may_have_failed_prolog() const {
-    return report && report->state == "CANCELLED" && !report->nodes.empty() && events.starts == 0 &&
-           cancel_code.empty();
+    return report && report->state == slurm::JobState::cancelled && !report->nodes.empty() &&
+           events.starts == 0 && cancel_code.empty();
   }
   /// Whether Slurm will have no more to say.
   bool slurm_is_done() const { return slurm_has_ended() || forgotten; }
@@ -36,8 +36,6 @@ struct Evidence {
 std::optional<TaskRecord> decide(const Evidence& evidence);
 /// The outcome of a job that a bridge has cancelled for this reason.
 TaskRecord cancelled_outcome(const std::string& code);
-/// The reason to cancel for, once SIGINT or SIGTERM has come.
-std::string signal_cancel_code();
 /// The outcome of a job that never reached the queue.
 TaskRecord rejected_outcome(std::string code, std::string reason, std::string hint);
 

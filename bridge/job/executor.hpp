@@ -5,12 +5,15 @@
 
 namespace bridge {
 
-/// What a front door hears of its jobs. It may call the engine from any of these.
+/// What a command hears of its jobs. It may call the coordinator from any of these.
 class Observer {
 public:
   virtual ~Observer() = default;
   /// The next bytes of a job's log; `task` is set in a user's array.
   virtual void on_log(const std::string& /*job*/, std::optional<int> /*task*/, std::string_view /*bytes*/) {}
+  /// For each sbatch call that has queued a job.
+  virtual void on_submitted(const std::string& /*slurm_id*/, const std::string& /*site*/,
+                            const std::string& /*run*/) {}
   virtual void on_started(const JobRecord& /*job*/) {}
   /// See `JobSpec::mailbox`.
   virtual void on_request(const std::string& /*job*/, const std::string& /*line*/) {}
@@ -33,8 +36,17 @@ public:
   virtual void start(std::vector<JobSpec> jobs) = 0;
   /// `reason_code` ends up in the job's record.
   virtual void cancel(const std::string& job, const std::string& reason_code) = 0;
+  virtual void cancel_all(const std::string& reason_code) = 0;
   /// Does what is due, waiting up to `wait` for news.
   virtual void advance(Milliseconds wait, Observer& observer) = 0;
+  /// Whether `advance` must be called even while it has no job, to keep a lease or to hear of a cancel.
+  virtual bool must_be_watched() const { return false; }
+  /// How a job stands that has not finished.
+  virtual JobRecord record_of(const std::string& job) const = 0;
+  /// Stores the run's final record, if this place keeps one.
+  virtual void close(const RunRecord& /*record*/) {}
+  /// Waits until all that has been asked for is done.
+  virtual void settle() {}
   /// Puts a file into the job's mailbox, whole, under `name`.
   virtual void put(const std::string& job, const std::string& name, const fs::path& source) = 0;
   /// Copies a file from the job's mailbox.

@@ -29,6 +29,8 @@ struct JobSpec {
   std::string name;
   /// Runs on the bridge's own machine.
   bool local = false;
+  /// Otherwise, the executor that was added to the coordinator under this name; empty for the run's own site.
+  std::string executor;
   /// Laid over the site's.
   slurm::Options options;
 

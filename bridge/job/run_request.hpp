@@ -9,7 +9,7 @@ namespace bridge {
 struct RunRequest {
   /// Empty: a new id, or the one that `key` gives.
   std::string run_id;
-  /// The front door: "submit", "bench" or "ci".
+  /// The command that made it: "submit", "bench" or "ci".
   std::string kind = "submit";
   std::string project;
   Provenance provenance;
@@ -24,8 +24,13 @@ struct RunRequest {
   bool owns_joined_run = false;
   /// Noted in the history, so that a later `fetch` on this machine has the same target.
   fs::path fetch_to;
-  /// Set by the engine where the id is not a new one.
+  /// Set by the coordinator where the id is not a new one.
   bool may_exist = false;
+
+  /// Whether the run is one job that its user has written. The cluster then has its whole plan, and the job
+  /// expects what sbatch would give it. The cells of a suite and the steps of a pipeline expect a clean
+  /// checkout instead.
+  bool is_one_users_job() const { return kind == "submit"; }
 };
 
 /// The default of `--lease`: ten minutes under CI, else none.

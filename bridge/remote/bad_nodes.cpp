@@ -6,7 +6,7 @@ namespace bridge {
 namespace {
 
 std::vector<BadNode> read_bad_nodes(Cluster& cluster, const Strings& command) {
-  cluster.load("remote/runs.sh");
+  cluster.load("remote/run_calls.sh");
   std::vector<BadNode> nodes;
   for (const auto& line : split_lines(cluster.require("list the bad nodes", command).out)) {
     const Strings fields = split(line, ' ', 3);
@@ -24,25 +24,9 @@ Strings bad_node_folders(const std::string& project) {
   return {"bad-nodes", "projects/" + project_key(project) + "/bad-nodes"};
 }
 
-void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot) {
-  const Strings folders = bad_node_folders(project);
-  const auto learn = [&](const TaskRecord& outcome, const std::string& folder) {
-    // Of several nodes, Slurm does not say which one was at fault.
-    if (outcome.nodes.size() != 1 || contains(outcome.nodes[0], "/")) return;
-    link.defer("", link.send({"learn_bad_node", folder, outcome.nodes[0],
-                              "job " + outcome.job_id + ": " + outcome.reason}));
-  };
-  if (contains_item({"node_failure", "prolog_failed"}, slot.verdict->reason_code))
-    learn(*slot.verdict, folders[0]);
-  // A check that fails everywhere is a broken check.
-  if (!slot.evidence.events.healthy) return;
-  for (const Slot* earlier : slot.job->slots) {
-    const auto& outcome = earlier->verdict;
-    if (earlier->task == slot.task && outcome && outcome->reason_code == "health_check_failed" &&
-        outcome->nodes != slot.verdict->nodes) {
-      learn(*outcome, folders[1]);
-    }
-  }
+void learn_bad_node(RunLink& link, const std::string& project, const command::LearnBadNode& lesson) {
+  const std::string folder = bad_node_folders(project).at(lesson.is_for_project_only ? 1 : 0);
+  link.defer("", link.send({"learn_bad_node", folder, lesson.node, lesson.reason}));
 }
 
 std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "bridge/engine/commands.hpp"
 #include "bridge/remote/run_link.hpp"
-#include "bridge/remote/run_state.hpp"
 
 namespace bridge {
 
@@ -18,8 +18,7 @@ struct BadNode {
 /// Where the nodes that a project's jobs keep away from are noted, within the site's root.
 Strings bad_node_folders(const std::string& project);
 
-/// Notes what a slot's verdict, and those before it, show of nodes.
-void learn_bad_nodes(RunLink& link, const std::string& project, const Slot& slot);
+void learn_bad_node(RunLink& link, const std::string& project, const command::LearnBadNode& lesson);
 
 std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project);
 /// The site's, and those of every project.

@@ -28,12 +28,6 @@ public:
   std::string code;
 };
 
-std::string wrapper_part(const std::string& name) {
-  const std::string_view text = template_text("job/" + name + ".sh");
-  // The first line is for shellcheck.
-  return std::string(text.substr(text.find('\n') + 1));
-}
-
 }  // namespace
 
 std::string describe_job(const JobSpec& job, const Strings& packs) {
@@ -97,8 +91,7 @@ std::string render_batch_script(const slurm::Options& options, const std::vector
   values["directives"] = options.directives();
   values["lease"] = run.lease.value_or(Seconds(0)).count();
   values["project"] = project_key(run.project);
-  // A suite's cells and a pipeline's steps are no batch scripts, and expect a clean checkout.
-  values["links_log"] = run.kind == "submit" ? "yes" : "";
+  values["links_log"] = run.is_one_users_job() ? "yes" : "";
   for (const auto& job : jobs) {
     Json& item = values["jobs"].emplace_back();
     item["pattern"] = job.index ? std::to_string(*job.index) : "*";
@@ -111,18 +104,7 @@ std::string render_batch_script(const slurm::Options& options, const std::vector
     item["array"]["last"] = array.tasks.back();
     item["array"]["step"] = array.step;
   }
-  const auto any_job_sets = [&](std::string_view variable) {
-    return std::ranges::any_of(jobs,
-                               [&](const ScriptJob& job) { return contains(job.description, variable); });
-  };
-  std::string library;
-  for (const char* part :
-       {"common", "results", "folder", "signals", "watch", "log", "login", "payload", "supervise"})
-    library += wrapper_part(part);
-  if (any_job_sets("SB_has_secrets=")) library += wrapper_part("mask");
-  if (any_job_sets("SB_image=")) library += wrapper_part("container");
-  values["shell_state"] = wrapper_part("shell_state");
-  values["library"] = library;
+  values["wrapper"] = shell_program("job/wrapper.sh");
   return render_template("job/batch.mustache", values, Escape::shell);
 }
 

@@ -1,5 +1,6 @@
 #include "bridge/remote/cluster.hpp"
 
+#include "schedulers/slurm/sbatch_reply.hpp"
 #include "support/shell.hpp"
 #include "templates/templates.hpp"
 
@@ -12,9 +13,8 @@ RemoteShell& Cluster::shell() {
     auto connection = connect(site_.endpoint);
     ++logins_;
     shell_ = std::make_unique<RemoteShell>(std::move(connection));
-    shell_->define(std::string(template_text("remote/session.sh")) +
-                   shell_join({"begin_session", site_.root}));
-    for (const auto& name : templates_) shell_->define(template_text(name));
+    shell_->define(shell_program("remote/session.sh") + shell_join({"begin_session", site_.root}));
+    for (const auto& name : templates_) shell_->define(shell_program(name));
     greeting_ = shell_->send({"greet"});
   }
   return *shell_;
@@ -59,7 +59,7 @@ void Cluster::check(const std::string& action, const Reply& reply) const {
   } else if (contains(reply.err, "Permission denied") || contains(reply.err, "Read-only")) {
     hint = "set the site's root, in slurm-bridge.toml, to a folder that the account may write";
   } else if (reply.status == 127) {
-    hint = no_slurm_hint;
+    hint = slurm::no_slurm_hint;
   }
   const std::string cause =
       reply.err.empty() ? "exit status " + std::to_string(reply.status) : reply.err.substr(0, 2000);
@@ -70,7 +70,7 @@ void Cluster::load(const std::string& template_name) {
   const auto held = lock();
   if (contains_item(templates_, template_name)) return;
   templates_.push_back(template_name);
-  if (shell_) shell_->define(template_text(template_name));
+  if (shell_) shell_->define(shell_program(template_name));
 }
 
 const std::string& Cluster::root() {

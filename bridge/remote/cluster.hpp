@@ -7,9 +7,6 @@
 
 namespace bridge {
 
-inline constexpr const char* no_slurm_hint =
-    "check that this host is a login node, where a login shell finds Slurm's commands";
-
 /// A shell on a site's login node. Its environment is a login shell's, less what would change how Slurm's
 /// commands print, and `$root` is the bridge's folder. It logs in on first use.
 class Cluster {
@@ -22,14 +19,14 @@ public:
   Reply call(const Strings& command, std::string_view input = {});
   /// `call`, where failure is an error that starts with "cannot `action`".
   Reply require(const std::string& action, const Strings& command, std::string_view input = {});
-  /// Defines the functions of a template such as "remote/runs.sh", now and after each new login.
+  /// Defines the functions of a template such as "remote/views.sh", now and after each new login.
   void load(const std::string& template_name);
   /// The bridge's folder on the cluster, as an absolute path.
   const std::string& root();
   const std::string& user();
   /// Returns once the shell is ready; throws if the root cannot be resolved.
   void await_greeting();
-  /// Grows with each login, which makes the tickets of the one before void.
+  /// Counts logins. A request that was sent under an earlier count must be sent again.
   std::uint64_t logins() const { return logins_; }
   bool is_connected() const;
   /// For the thread that renews a lease, and whoever uses `shell` beside it.
@@ -45,7 +42,7 @@ private:
   Site site_;
   Strings templates_;
   std::unique_ptr<RemoteShell> shell_;
-  std::optional<RemoteShell::Ticket> greeting_;
+  std::optional<RemoteShell::RequestId> greeting_;
   std::uint64_t logins_ = 0;
   std::string root_;
   std::string user_;

@@ -45,7 +45,7 @@ public:
   Download(RunLink& link, std::string source, fs::path target)
       : link_(link), source_(std::move(source)), target_(std::move(target)) {}
 
-  RunLink::Ticket request(const Portion& portion) {
+  RunLink::RequestId request(const Portion& portion) {
     if (portion.is_piece) {
       return link_.send({"send_piece", source_ + "/" + portion.files[0].path, std::to_string(portion.offset),
                          std::to_string(portion.size)});
@@ -59,12 +59,12 @@ public:
     if (reply.ok() && reply.out.size() == portion.size) return store(portion, reply.out);
     if (portion.files.size() == 1) return note_unreadable(portion.files[0], reply);
     // The bytes do not show which file is at fault.
-    std::vector<std::pair<Portion, RunLink::Ticket>> singles;
+    std::vector<std::pair<Portion, RunLink::RequestId>> singles;
     for (const auto& file : portion.files) {
       const Portion single{{&file, 1}, 0, file.size};
       singles.emplace_back(single, request(single));
     }
-    for (const auto& [single, ticket] : singles) receive(single, link_.await(ticket));
+    for (const auto& [single, id] : singles) receive(single, link_.await(id));
   }
 
   void store(const Portion& portion, std::string_view bytes) {
@@ -154,7 +154,7 @@ std::map<std::string, Error> download_files(RunLink& link, const std::string& so
   }
   log::Progress progress("fetching", total);
   const auto portions = portions_of(files);
-  std::deque<RunLink::Ticket> in_flight;
+  std::deque<RunLink::RequestId> in_flight;
   std::size_t sent = 0;
   for (const auto& portion : portions) {
     while (sent < portions.size() && in_flight.size() < requests_in_flight)

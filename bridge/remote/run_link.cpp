@@ -12,11 +12,7 @@ Seconds reconnect_limit() {
 }
 
 RunLink::RunLink(Cluster& cluster, std::string run_id) : cluster_(cluster), run_id_(std::move(run_id)) {
-  for (const char* name :
-       {"job/common.sh", "job/results.sh", "remote/runs.sh", "remote/jobs.sh", "remote/groups.sh",
-        "remote/submit.sh", "remote/watch.sh", "remote/files.sh", "remote/gc.sh"}) {
-    cluster_.load(name);
-  }
+  cluster_.load("remote/run_calls.sh");
 }
 
 void RunLink::start_watching(std::optional<Seconds> lease) {
@@ -32,7 +28,7 @@ void RunLink::renew_lease(const std::stop_token& stop) {
   leave_signals_to_main_thread();
   std::mutex mutex;
   std::unique_lock sleeping(mutex);
-  std::optional<Ticket> renewal;
+  std::optional<RequestId> renewal;
   while (!std::condition_variable_any().wait_for(sleeping, stop, Milliseconds(100),
                                                  [&] { return stop.stop_requested(); })) {
     const auto lock = cluster_.lock();
@@ -47,7 +43,7 @@ void RunLink::renew_lease(const std::stop_token& stop) {
   }
 }
 
-RunLink::Ticket RunLink::send(const Strings& command, std::string input) {
+RunLink::RequestId RunLink::send(const Strings& command, std::string input) {
   const auto lock = cluster_.lock();
   renewed_at_ = Clock::now();
   Strings whole{watching_ ? "watching" : "in_run", run_id_};
@@ -55,27 +51,27 @@ RunLink::Ticket RunLink::send(const Strings& command, std::string input) {
   return send_outside(std::move(whole), std::move(input));
 }
 
-RunLink::Ticket RunLink::send_outside(Strings command, std::string input) {
+RunLink::RequestId RunLink::send_outside(Strings command, std::string input) {
   const auto lock = cluster_.lock();
-  unanswered_[++last_ticket_] = {std::move(command), std::move(input)};
-  return last_ticket_;
+  unanswered_[++last_id_] = {std::move(command), std::move(input)};
+  return last_id_;
 }
 
 void RunLink::send_unsent() {
   RemoteShell& shell = cluster_.shell();
   was_connected_ = true;
   const bool is_new_login = std::exchange(login_, cluster_.logins()) != cluster_.logins();
-  for (auto& [ticket, request] : unanswered_) {
+  for (auto& [id, request] : unanswered_) {
     if (is_new_login) request.sent.reset();
   }
-  for (auto& [ticket, request] : unanswered_) {
+  for (auto& [id, request] : unanswered_) {
     if (!request.sent) request.sent = shell.queue(request.command, request.input);
   }
 }
 
-std::optional<Reply> RunLink::poll(Ticket ticket, Milliseconds wait) {
+std::optional<Reply> RunLink::poll(RequestId id, Milliseconds wait) {
   const auto lock = cluster_.lock();
-  while (!replies_.contains(ticket)) {
+  while (!replies_.contains(id)) {
     try {
       send_unsent();
       cluster_.await_greeting();
@@ -92,7 +88,7 @@ std::optional<Reply> RunLink::poll(Ticket ticket, Milliseconds wait) {
       recover(error);
     }
   }
-  return std::move(replies_.extract(ticket).mapped());
+  return std::move(replies_.extract(id).mapped());
 }
 
 void RunLink::recover(const LinkError& error) {
@@ -114,22 +110,22 @@ void RunLink::recover(const LinkError& error) {
   pause_ = std::clamp(pause_ * 2, Milliseconds(250), Milliseconds(30'000));
 }
 
-Reply RunLink::await(Ticket ticket) {
+Reply RunLink::await(RequestId id) {
   for (;;) {
-    if (auto reply = poll(ticket, Milliseconds(1000))) return std::move(*reply);
+    if (auto reply = poll(id, Milliseconds(1000))) return std::move(*reply);
   }
 }
 
-Reply RunLink::require(const std::string& action, Ticket ticket) {
-  Reply reply = await(ticket);
+Reply RunLink::require(const std::string& action, RequestId id) {
+  Reply reply = await(id);
   // An earlier request's failure is the likelier cause.
   if (!reply.ok()) settle();
   cluster_.check(action, reply);
   return reply;
 }
 
-void RunLink::defer(const std::string& action, Ticket ticket, Handler handler) {
-  deferred_[ticket] = {action, std::move(handler)};
+void RunLink::defer(const std::string& action, RequestId id, Handler handler) {
+  deferred_[id] = {action, std::move(handler)};
 }
 
 void RunLink::settle() {

@@ -15,7 +15,7 @@ Seconds reconnect_limit();
 /// reply yet. Nothing is awaited unless asked for, so many requests share a round trip.
 class RunLink {
 public:
-  using Ticket = std::uint64_t;
+  using RequestId = std::uint64_t;
   using Handler = std::function<void(const Reply&)>;
 
   RunLink(Cluster& cluster, std::string run_id);
@@ -28,14 +28,14 @@ public:
   void start_watching(std::optional<Seconds> lease);
 
   /// Runs `command` in the run's folder.
-  Ticket send(const Strings& command, std::string input = {});
-  Ticket send_outside(Strings command, std::string input = {});
-  std::optional<Reply> poll(Ticket ticket, Milliseconds wait);
-  Reply await(Ticket ticket);
+  RequestId send(const Strings& command, std::string input = {});
+  RequestId send_outside(Strings command, std::string input = {});
+  std::optional<Reply> poll(RequestId id, Milliseconds wait);
+  Reply await(RequestId id);
   /// `await`, where failure is an error that starts with "cannot `action`".
-  Reply require(const std::string& action, Ticket ticket);
+  Reply require(const std::string& action, RequestId id);
   /// Leaves the check of a reply, and then `handler`, to `settle`.
-  void defer(const std::string& action, Ticket ticket, Handler handler = {});
+  void defer(const std::string& action, RequestId id, Handler handler = {});
   void settle();
   /// Sends what is buffered, without waiting for replies or minding a broken link.
   void flush_quietly();
@@ -44,7 +44,7 @@ private:
   struct Request {
     Strings command;
     std::string input;
-    std::optional<RemoteShell::Ticket> sent;
+    std::optional<RemoteShell::RequestId> sent;
   };
   struct Deferred {
     std::string action;
@@ -61,11 +61,11 @@ private:
   bool was_connected_ = false;
   bool has_answered_ = false;
   int unanswered_logins_ = 0;
-  Ticket last_ticket_ = 0;
+  RequestId last_id_ = 0;
   std::uint64_t login_ = 0;
-  std::map<Ticket, Request> unanswered_;
-  std::map<Ticket, Reply> replies_;
-  std::map<Ticket, Deferred> deferred_;
+  std::map<RequestId, Request> unanswered_;
+  std::map<RequestId, Reply> replies_;
+  std::map<RequestId, Deferred> deferred_;
   std::optional<Clock::time_point> broken_since_;
   Milliseconds pause_{0};
   Milliseconds renewal_pause_{0};

@@ -1,6 +1,6 @@
 #include "bridge/remote/run_store.hpp"
 
-#include <fmt/format.h>
+#include <algorithm>
 
 #include "support/format_version.hpp"
 #include "support/hash.hpp"
@@ -10,7 +10,8 @@
 namespace bridge {
 namespace {
 
-constexpr int exit_damaged_run = 67;
+/// In the order of `FollowUp`.
+const Strings follow_up_names{"none", "retry", "withdrawn"};
 
 Json options_to_json(const slurm::Options& options) {
   return encode_base64(shell_join(options.arguments()));
@@ -26,7 +27,7 @@ slurm::Options options_from_json(const Json& json) {
 }
 
 /// What a bridge needs to follow a job, fetch its results and submit it again.
-Json tracked_job_to_json(const TrackedJob& job) {
+Json stored_job_to_json(const StoredJob& job) {
   const JobSpec& spec = job.spec;
   Json json;
   json["name"] = encode_base64(spec.name);
@@ -47,65 +48,28 @@ Json tracked_job_to_json(const TrackedJob& job) {
   return json;
 }
 
-TrackedJob& adopt_job(RunState& state, const Json& json) {
-  JobSpec spec{.name = stored_bytes(json.at("name"))};
-  TrackedJob* job = state.find_job(spec.name);
-  if (job == nullptr) {
-    spec.options = options_from_json(json.at("options"));
-    spec.start_folder = stored_bytes(json.at("start_folder"));
-    spec.workspace = stored_bytes(json.at("workspace"));
-    // The command itself is in the description.
-    spec.prepare = json.at("prepares").get<bool>() ? "stored" : "";
-    spec.mailbox = json.at("mailbox");
-    spec.retries = json.at("retries");
-    spec.learnt_excludes = json.at("learnt_excludes");
-    if (const int seconds = json.at("queue_timeout"); seconds > 0) spec.queue_timeout = Seconds(seconds);
-    for (const auto& glob : json.at("fetch")) spec.fetch.push_back({stored_bytes(glob), true});
-    for (const auto& glob : json.at("fetch_optional")) spec.fetch.push_back({stored_bytes(glob), false});
-    for (const auto& glob : json.value("log_copies", Json::array()))
-      spec.log_copies.push_back(stored_bytes(glob));
-    // A job can write this file, so its names must never choose among the runner's variables.
-    for (const auto& name : json.at("secrets").get<Strings>()) spec.secrets[name] = "";
-    job = &state.add_job(std::move(spec));
-    job->lacks_secrets = !job->spec.secrets.empty();
-  }
-  job->description = stored_bytes(json.at("description"));
-  return *job;
-}
-
-void adopt_batch(RunState& state, const Json& json) {
-  Batch& batch = state.batches.emplace_back();
-  batch.number = static_cast<int>(state.batches.size());
-  batch.token = json.at("token");
-  batch.options = options_from_json(json.at("options"));
-  batch.avoided = json.at("avoided").get<Strings>();
-  std::vector<TrackedJob*> jobs;
-  for (const auto& job : json.at("jobs")) jobs.push_back(&adopt_job(state, job));
-  for (const auto& slot : json.at("slots")) {
-    TrackedJob& job = *jobs.at(slot.at("job").get<std::size_t>());
-    const int index = slot.at("index");
-    state.add_slot(batch, job, index, job.is_array() ? std::optional(index) : std::nullopt,
-                   slot.at("attempt"));
-  }
-}
-
-/// The first verdict on a slot stands. A line that a full disk has cut short is skipped.
-void adopt_verdicts(Batch& batch, const std::string& lines) {
-  std::map<int, Slot*> slots;
-  for (auto& slot : batch.slots) slots[slot.index] = &slot;
-  for (const auto& line : split_lines(lines)) {
-    const Json json = Json::parse(line, nullptr, false);
-    const auto found = slots.find(json.is_object() ? json.value("index", -1) : -1);
-    if (found == slots.end() || found->second->verdict) continue;
-    Slot& slot = *found->second;
-    const std::string sequel = json.at("sequel");
-    slot.verdict = task_from_json(json);
-    slot.sequel = sequel == "retry"       ? Sequel::retry
-                  : sequel == "withdrawn" ? Sequel::withdrawn
-                                          : Sequel::none;
-    slot.verdict_is_stored = true;
-    slot.decided_at = Clock::now();
-  }
+StoredJob stored_job_from_json(const Json& json) {
+  StoredJob job;
+  JobSpec& spec = job.spec;
+  spec.name = stored_bytes(json.at("name"));
+  spec.options = options_from_json(json.at("options"));
+  spec.start_folder = stored_bytes(json.at("start_folder"));
+  spec.workspace = stored_bytes(json.at("workspace"));
+  // The command itself is in the description.
+  spec.prepare = json.at("prepares").get<bool>() ? "stored" : "";
+  spec.mailbox = json.at("mailbox");
+  spec.retries = json.at("retries");
+  spec.learnt_excludes = json.at("learnt_excludes");
+  if (const int seconds = json.at("queue_timeout"); seconds > 0) spec.queue_timeout = Seconds(seconds);
+  for (const auto& glob : json.at("fetch")) spec.fetch.push_back({stored_bytes(glob), true});
+  for (const auto& glob : json.at("fetch_optional")) spec.fetch.push_back({stored_bytes(glob), false});
+  for (const auto& glob : json.value("log_copies", Json::array()))
+    spec.log_copies.push_back(stored_bytes(glob));
+  // A job can write this file, so its names must never choose among the runner's variables.
+  for (const auto& name : json.at("secrets").get<Strings>()) spec.secrets[name] = "";
+  job.lacks_secrets = !spec.secrets.empty();
+  job.description = stored_bytes(json.at("description"));
+  return job;
 }
 
 }  // namespace
@@ -140,68 +104,57 @@ RunHeader RunHeader::decode(const std::string& text, const std::string& run_id) 
   return header;
 }
 
-std::string encode_batch(const Batch& batch) {
+std::string encode_batch(const StoredBatch& batch) {
   Json json;
   json["token"] = batch.token;
   json["options"] = options_to_json(batch.options);
   json["avoided"] = batch.avoided;
-  const TrackedJob* last = nullptr;
-  for (const auto& slot : batch.slots) {
-    if (std::exchange(last, slot.job) != slot.job) json["jobs"].push_back(tracked_job_to_json(*slot.job));
+  for (const auto& job : batch.jobs) json["jobs"].push_back(stored_job_to_json(job));
+  for (const auto& attempt : batch.attempts) {
     Json& item = json["slots"].emplace_back();
-    item["index"] = slot.index;
-    item["attempt"] = slot.attempt;
-    item["job"] = json["jobs"].size() - 1;
+    item["index"] = attempt.index;
+    item["attempt"] = attempt.number;
+    item["job"] = attempt.job;
   }
   return dump_json(json, -1);
 }
 
-std::string encode_verdict(const Slot& slot) {
-  Json json = task_to_json(*slot.verdict);
-  json["index"] = slot.index;
-  json["sequel"] = slot.sequel == Sequel::retry       ? "retry"
-                   : slot.sequel == Sequel::withdrawn ? "withdrawn"
-                                                      : "none";
-  return dump_json(json, -1) + "\n";
+StoredBatch decode_batch(const std::string& text) {
+  const Json json = Json::parse(text);
+  StoredBatch batch;
+  batch.token = json.at("token");
+  batch.options = options_from_json(json.at("options"));
+  batch.avoided = json.at("avoided").get<Strings>();
+  for (const auto& job : json.at("jobs")) batch.jobs.push_back(stored_job_from_json(job));
+  for (const auto& item : json.at("slots"))
+    batch.attempts.push_back({item.at("job"), item.at("index"), item.at("attempt")});
+  return batch;
 }
 
-StoredRun load_run(RunLink& link, RunState& state) {
-  const Reply reply = link.await(
-      link.send_outside({"in_run", link.run_id(), "load_run", std::to_string(state.batches.size() + 1)}));
-  if (reply.status == exit_no_such_run) {
-    throw NoSuchRun(std::string(trim(reply.err)) + " on " + link.cluster().site().name,
-                    "check the id and the site; 'slurm-bridge history' lists this machine's runs");
+std::string encode_verdicts(const std::vector<StoredVerdict>& verdicts) {
+  std::string lines;
+  for (const auto& verdict : verdicts) {
+    Json json = task_to_json(verdict.record);
+    json["index"] = verdict.index;
+    json["sequel"] = follow_up_names.at(static_cast<std::size_t>(verdict.follow_up));
+    lines += dump_json(json, -1) + "\n";
   }
-  const auto damaged = [&](std::string_view cause) {
-    return DamagedRun(fmt::format("the run {} is damaged: {}", link.run_id(), trim(cause)),
-                      "its logs and files are in " + link.cluster().root() + "/runs/" + link.run_id());
-  };
-  if (reply.status == exit_damaged_run) throw damaged(reply.err);
-  link.cluster().check("read the run " + link.run_id(), reply);
-  StoredRun run{RunHeader::decode(reply.part("run"), link.run_id())};
-  try {
-    for (const auto& [label, text] : reply.parts) {
-      const Seconds seconds(label == "unwatched" || label == "age" ? parse_integer(trim(text)).value_or(0)
-                                                                   : 0);
-      if (label == "record") run.record = run_from_json(Json::parse(text, nullptr, false));
-      if (label == "unwatched") run.unwatched = seconds;
-      if (label == "batch") adopt_batch(state, Json::parse(text));
-      if (label == "verdicts") adopt_verdicts(state.batches.back(), text);
-      if (label == "age") state.batches.back().created_at -= seconds;
-      if (label == "cancelled") {
-        for (const auto& line : split_lines(text)) state.cancel_codes.insert(split_once(line, ' '));
-      }
-    }
-  } catch (const Json::exception& error) {
-    throw damaged(error.what());
-  }
-  return run;
+  return lines;
 }
 
-Strings cancel_unrecorded_run(Cluster& cluster, const std::string& run_id) {
-  RunLink link(cluster, run_id);
-  return split_lines(
-      link.require("look for the run in the queue", link.send_outside({"cancel_unrecorded", run_id})).out);
+std::vector<StoredVerdict> decode_verdicts(const std::string& lines) {
+  std::vector<StoredVerdict> verdicts;
+  for (const auto& line : split_lines(lines)) {
+    const Json json = Json::parse(line, nullptr, false);
+    if (!json.is_object() || !json.contains("index")) continue;
+    StoredVerdict& verdict = verdicts.emplace_back();
+    verdict.index = json.at("index");
+    verdict.record = task_from_json(json);
+    const auto name = std::ranges::find(follow_up_names, json.at("sequel").get<std::string>());
+    if (name != follow_up_names.end())
+      verdict.follow_up = static_cast<FollowUp>(name - follow_up_names.begin());
+  }
+  return verdicts;
 }
 
 }  // namespace bridge

@@ -1,26 +1,12 @@
 #pragma once
 
+#include "bridge/engine/stored_run.hpp"
 #include "bridge/job/run_request.hpp"
-#include "bridge/remote/run_link.hpp"
-#include "bridge/remote/run_state.hpp"
 
+// The JSON of a run's folder. docs/formats.md describes it.
 namespace bridge {
 
 inline constexpr int run_folder_format_version = 1;
-
-/// The status of any request to a run that has no folder.
-inline constexpr int exit_no_such_run = 66;
-
-/// The run's folder lacks a part, or has one that cannot be read.
-class DamagedRun : public Error {
-public:
-  using Error::Error;
-};
-
-class NoSuchRun : public DamagedRun {
-public:
-  using DamagedRun::DamagedRun;
-};
 
 /// A run's `run.json`.
 struct RunHeader {
@@ -32,21 +18,14 @@ struct RunHeader {
   static RunHeader decode(const std::string& text, const std::string& run_id);
 };
 
-std::string encode_batch(const Batch& batch);
-/// A line of a batch's `verdicts`.
-std::string encode_verdict(const Slot& slot);
+/// `batch.json`. Of a job's secrets it has only the names.
+std::string encode_batch(const StoredBatch& batch);
+/// Leaves the number, the verdicts and the age unset. Throws nlohmann's exceptions.
+StoredBatch decode_batch(const std::string& text);
 
-struct StoredRun {
-  RunHeader header;
-  /// Set once the run has been closed.
-  std::optional<RunRecord> record;
-  /// How long ago a bridge last watched it.
-  Seconds unwatched{0};
-};
-
-/// Reads the run's folder, and adds the batches that `state` lacks.
-StoredRun load_run(RunLink& link, RunState& state);
-/// Cancels a run by what the queue says of it, without its folder. Gives the ids of the jobs that it had.
-Strings cancel_unrecorded_run(Cluster& cluster, const std::string& run_id);
+/// The lines of a batch's `verdicts`.
+std::string encode_verdicts(const std::vector<StoredVerdict>& verdicts);
+/// A line that a full disk has cut short is skipped.
+std::vector<StoredVerdict> decode_verdicts(const std::string& lines);
 
 }  // namespace bridge

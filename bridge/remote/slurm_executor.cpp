@@ -1,49 +1,193 @@
 #include "bridge/remote/slurm_executor.hpp"
 
-#include <algorithm>
+#include <set>
 
+#include "bridge/engine/summary.hpp"
+#include "bridge/remote/bad_nodes.hpp"
+#include "bridge/remote/batch_script.hpp"
 #include "bridge/remote/collector.hpp"
 #include "bridge/remote/download.hpp"
+#include "bridge/remote/run_calls.hpp"
 #include "bridge/remote/upload.hpp"
+#include "bridge/remote/watch_files.hpp"
 #include "support/hash.hpp"
-#include "support/json.hpp"
-#include "support/log.hpp"
-#include "support/signals.hpp"
+#include "support/overloaded.hpp"
 
 namespace bridge {
 namespace {
 
-constexpr Milliseconds longest_round{5000};
-constexpr Milliseconds reload_pause{1000};
 /// Each reply may hold a mebibyte of results.
 constexpr std::size_t most_collected_at_once = 16;
+
+/// The engine waits for an event from these, so one that a signal has cut short must run again.
+bool must_be_answered(const command::Any& any) {
+  using namespace command;
+  return holds_one_of<LoadRun, StageJobs, ReadExcludes, ReadInventory, ReadLimit, CollectResults>(any);
+}
 
 }  // namespace
 
 SlurmExecutor::SlurmExecutor(Cluster& cluster, RunRequest& request)
-    : request_(request), link_(cluster, request.run_id) {}
+    : request_(request), link_(cluster, request.run_id) {
+  engine_.emplace(settings());
+}
 
-void SlurmExecutor::start(std::vector<JobSpec> jobs) {
-  for (auto& spec : jobs) {
-    TrackedJob* job = state_.find_job(spec.name);
-    if (job != nullptr)
-      job->spec = std::move(spec);
-    else
-      job = &state_.add_job(std::move(spec));
-    job->is_wanted = true;
-    job->lacks_secrets = false;
+EngineSettings SlurmExecutor::settings() {
+  EngineSettings settings;
+  settings.site = link_.cluster().site().name;
+  settings.token_prefix = random_hex(16);
+  settings.max_parallel = request_.max_parallel;
+  settings.patience = duration_from_env("SLURM_BRIDGE_PATIENCE", Seconds(20));
+  settings.outage_limit = reconnect_limit();
+  if (!attachment_) return settings;
+  settings.role = attachment_->role;
+  settings.adopts_stored_jobs = true;
+  settings.reads_logs = attachment_->reads_logs;
+  return settings;
+}
+
+void SlurmExecutor::post(event::Any event) {
+  for (auto& command : engine_->step(std::move(event), {Clock::now(), unix_now()})) {
+    if (const auto* cancels = std::get_if<command::CancelJobs>(&command)) {
+      if (!unsent_cancels_) unsent_cancels_.emplace();
+      unsent_cancels_->marks.insert(unsent_cancels_->marks.end(), cancels->marks.begin(),
+                                    cancels->marks.end());
+    } else {
+      commands_.push_back(std::move(command));
+    }
   }
 }
 
+void SlurmExecutor::run_commands(Observer& observer) {
+  using namespace command;
+  const Overloaded carry_out{
+      [&](const ReadExcludes& request) {
+        post(event::ExcludesRead{request.token, read_excludes(link_, request.items)});
+      },
+      [&](const SubmitBatch& request) { launch_batch(link_, request_, request); },
+      [&](const ReadInventory& request) { post(event::InventoryRead{request.token, read_inventory(link_)}); },
+      [&](const ReadLimit& request) { post(event::LimitRead{request.job, limits_on(link_, request)}); },
+      [&](const CancelJobs& request) { link_.defer("", cancel_jobs(link_, request)); },
+      [&](const CancelBatch& request) { cancel_batch(link_, request.batch); },
+      [&](const SetExcludes& request) { set_excludes(link_, request); },
+      [&](const ReleaseJob& request) { release_job(link_, request); },
+      [&](const StoreVerdicts& request) { store_verdicts(link_, request); },
+      [&](const LearnBadNode& request) { learn_bad_node(link_, request_.project, request); },
+      [&](const Tell& news) { log::write(news.level, news.text); },
+      [&](const ShowLog& news) { observer.on_log(news.job, news.task, news.bytes); },
+      [&](const PassRequest& news) { observer.on_request(news.job, news.line); },
+      [&](const AnnounceSubmission& news) {
+        observer.on_submitted(news.slurm_id, state().settings.site, link_.run_id());
+      },
+      [&](const AnnounceStart& news) { observer.on_started(news.record); },
+      [&](const AnnounceEnd& news) { observer.on_finished(news.record); },
+      [&](const auto& request) { this->run(request); }};
+  for (send_cancels(); !commands_.empty();) {
+    if (must_be_answered(commands_.front())) {
+      std::visit(carry_out, std::as_const(commands_.front()));
+      commands_.pop_front();
+    } else {
+      const Any next = std::move(commands_.front());
+      commands_.pop_front();
+      std::visit(carry_out, next);
+    }
+  }
+  send_cancels();
+}
+
+void SlurmExecutor::run(const command::LoadRun& request) {
+  auto [header, stored] = load_run(link_, request.first_batch);
+  if (attachment_) {
+    request_ = header.request;
+    for (auto& batch : stored.batches) {
+      for (auto& job : batch.jobs) {
+        // Only the bridge that has the plan can answer a job's requests.
+        job.spec.mailbox &= stored.has_whole_plan;
+        job.lacks_secrets = !fill_secrets(job.spec, attachment_->secrets);
+        if (attachment_->adjust) attachment_->adjust(job.spec, request_);
+      }
+    }
+  }
+  post(event::RunLoaded{std::move(stored)});
+  if (state().role == Role::driver) link_.start_watching(request_.lease);
+}
+
+void SlurmExecutor::run(const command::StageJobs& request) {
+  for (const auto& name : request.damaged) {
+    for (const auto& stage : spec_of(name).stages) packs_.erase(stage);
+  }
+  event::JobsStaged staged;
+  for (const auto& name : request.jobs) {
+    const TrackedJob& job = *state().find_job(name);
+    if (!state().cancel_code(job).empty()) continue;
+    Strings packs;
+    for (const auto& stage : job.spec.stages) {
+      if (!packs_.contains(stage))
+        packs_.emplace(stage, upload_stage(link_, *stage, "projects/" + project_key(request_.project)));
+      append(packs, packs_.at(stage));
+    }
+    staged.descriptions[name] = describe_job(job.spec, packs);
+    if (!job.spec.group.empty()) join_group(link_, request_.project, job.spec.group, job.key);
+  }
+  post(std::move(staged));
+}
+
+void SlurmExecutor::run(const command::PublishBatch& request) {
+  std::set<std::string> packs;
+  for (const auto& job : request.batch.jobs) {
+    for (const auto& stage : job.spec.stages) {
+      if (const auto found = packs_.find(stage); found != packs_.end())
+        packs.insert(found->second.begin(), found->second.end());
+    }
+  }
+  publish_batch(
+      link_, request_, request, {packs.begin(), packs.end()},
+      [this, token = request.batch.token](bool is_ours) { post(event::BatchPublished{token, is_ours}); });
+}
+
+void SlurmExecutor::run(command::Look look) {
+  // The engine has given up the last look.
+  if (look_ && !look_->reply) link_.defer("", look_->id);
+  // Each request renews the lease.
+  if (request_.lease) look.wait = std::min(look.wait, Milliseconds(*request_.lease) / 4);
+  const auto id = watch_files(link_, look);
+  look_ = SentLook{std::move(look), id, std::nullopt};
+}
+
+void SlurmExecutor::request_results_ahead() {
+  for (const auto& next : commands_) {
+    const auto* request = std::get_if<command::CollectResults>(&next);
+    if (request == nullptr || result_requests_.size() >= most_collected_at_once) return;
+    const std::string& job = request->record.name;
+    if (!result_requests_.contains(job))
+      result_requests_[job] = collect_results(link_, spec_of(job), *request, state().settings.patience);
+  }
+}
+
+void SlurmExecutor::run(const command::CollectResults& request) {
+  if (attachment_ && !attachment_->fetches) return post(event::ResultsCollected{request.record});
+  const std::string& job = request.record.name;
+  request_results_ahead();
+  const auto id = result_requests_.at(job);
+  const auto reply = id ? std::optional(link_.await(*id)) : std::nullopt;
+  result_requests_.erase(job);
+  post(event::ResultsCollected{receive_results(link_, spec_of(job), request, reply)});
+}
+
+void SlurmExecutor::await_look(Milliseconds wait) {
+  if (look_ && !look_->reply) look_->reply = link_.poll(look_->id, wait);
+  if (!look_ || !look_->reply) return;
+  // The earlier replies come first: one of them may explain a failure.
+  link_.settle();
+  SentLook sent = *std::exchange(look_, std::nullopt);
+  post(read_look(link_, sent.look, std::move(*sent.reply)));
+}
+
 void SlurmExecutor::open() {
-  const RunHeader header{request_, random_hex(16)};
-  const std::string lease = std::to_string(request_.lease.value_or(Seconds(0)).count());
-  const std::string keep = std::to_string(link_.cluster().site().keep.count());
-  const auto ticket = link_.send_outside({"open_run", request_.run_id, header.encode(), lease, keep});
-  is_open_ = true;
-  link_.start_watching(request_.lease);
-  link_.defer("make the run's folder", ticket, [this, creator = header.creator](const Reply& reply) {
-    const RunHeader found = RunHeader::decode(reply.out, request_.run_id);
+  RunHeader header;
+  header.request = request_;
+  header.creator = random_hex(16);
+  open_run(link_, header, [this, creator = header.creator](const RunHeader& found) {
     has_joined_ = found.creator != creator;
     request_.lease = found.request.lease;
     link_.start_watching(request_.lease);
@@ -52,6 +196,8 @@ void SlurmExecutor::open() {
                     " and another request",
                 "use a new one, or repeat the first request to join it");
   });
+  is_open_ = true;
+  link_.start_watching(request_.lease);
   // A new id is ours for sure, so everything else can leave with this request.
   if (request_.may_exist) {
     has_joined_ = true;
@@ -59,80 +205,55 @@ void SlurmExecutor::open() {
   }
   if (has_joined_) {
     log::info("joining the run {}", request_.run_id);
-    reload();
+    run(command::LoadRun());
   }
-  if (!request_.group.empty() && !stored_.record) join_group(link_, request_.project, request_.group, "all");
+  if (!request_.group.empty() && !state().stored.record)
+    join_group(link_, request_.project, request_.group, whole_run);
 }
 
-void SlurmExecutor::reload() {
-  stored_ = load_run(link_, state_);
-  loaded_at_ = Clock::now();
-  if (stored_.record) {
-    // Whoever closed the run has given up on these.
-    for (auto& job : state_.jobs) {
-      for (const auto& [task, slot] : job.latest) {
-        if (slot != nullptr && slot->sequel == Sequel::retry && state_.cancel_code(job).empty())
-          slot->sequel = Sequel::none;
-      }
-    }
-  }
-  if (attachment_) want_stored_jobs();
+void SlurmExecutor::start(std::vector<JobSpec> jobs) {
+  post(event::JobsAdded{std::move(jobs)});
 }
 
-void SlurmExecutor::want_stored_jobs() {
-  request_ = stored_.header.request;
-  for (auto& job : state_.jobs) {
-    if (std::exchange(job.is_wanted, true)) continue;
-    // Only the bridge that has the plan can answer a job's requests.
-    job.spec.mailbox &= request_.kind == "submit";
-    job.lacks_secrets = !fill_secrets(job.spec, attachment_->secrets);
-    if (attachment_->adjust) attachment_->adjust(job.spec, request_);
-  }
-  judge_.powers.drives = attachment_->drives && knows_all_jobs();
-  if (judge_.powers.drives) link_.start_watching(request_.lease);
+void SlurmExecutor::advance(Milliseconds wait, Observer& observer) {
+  if (!is_open_) open();
+  post(event::Tick());
+  run_commands(observer);
+  await_look(wait);
+  run_commands(observer);
 }
 
 void SlurmExecutor::attach(const Attachment& attachment) {
   attachment_ = attachment;
   is_open_ = has_joined_ = true;
-  state_.reads_logs = attachment.reads_logs;
-  reload();
-  for (Slot* slot : state_.open_slots()) poller_.ask_soon(*slot, Milliseconds(0));
+  engine_.emplace(settings());
+  run(command::LoadRun());
 }
 
 void SlurmExecutor::glance(Observer& observer) {
-  if (stored_.record && !attachment_->reads_logs) return;
-  judge_.powers.is_glance = true;
-  const auto awaits_node = [](const Slot* slot) {
-    return !slot->verdict && slot->evidence.may_have_failed_prolog() && !slot->evidence.node_has_failed;
-  };
-  for (int look = 0; look < 2 || std::ranges::any_of(state_.open_slots(), awaits_node); ++look) {
-    const bool asks = look > 0;
-    if (asks && poller_.question().slots.empty()) break;
-    if (look > 2) pause_for(Milliseconds(1500));
-    for (bool first = true, is_complete = false; !is_complete; first = false) {
-      tracker_.begin_round(Clock::now(), asks && first ? Tracker::Asks::now : Tracker::Asks::never);
-      while (!tracker_.await_round(longest_round)) {
-      }
-      is_complete = tracker_.end_round(observer);
-    }
-  }
-  judge_.act();
+  if (state().stored.record && !attachment_->reads_logs) return;
+  post(event::GlanceRequested());
+  while (state().glance_looks) advance(Milliseconds(1000), observer);
   link_.settle();
 }
 
 void SlurmExecutor::cancel(const std::string& job, const std::string& reason_code) {
-  if (const TrackedJob* found = state_.find_job(job)) judge_.cancel(found->key, reason_code);
+  post(event::CancelRequested{job, reason_code});
 }
 
 void SlurmExecutor::cancel_all(const std::string& reason_code) {
-  judge_.cancel("all", reason_code);
+  if (is_open_) post(event::CancelRequested{std::nullopt, reason_code});
+}
+
+void SlurmExecutor::send_cancels() {
+  if (const auto cancels = std::exchange(unsent_cancels_, std::nullopt))
+    link_.defer("", cancel_jobs(link_, *cancels));
 }
 
 void SlurmExecutor::confirm_cancel() {
-  const auto ticket = judge_.send_cancels();
-  if (!ticket) return;
-  const Reply reply = link_.await(*ticket);
+  const auto cancels = std::exchange(unsent_cancels_, std::nullopt);
+  if (!cancels) return;
+  const Reply reply = link_.await(cancel_jobs(link_, *cancels));
   if (reply.ok()) return;
   throw Error(
       "Slurm has not confirmed the cancel: " + reply.err,
@@ -140,165 +261,36 @@ void SlurmExecutor::confirm_cancel() {
 }
 
 bool SlurmExecutor::cancel_if_purged() {
-  if (state_.batches.empty() || link_.await(link_.send({"true"})).status != exit_no_such_run) return false;
-  link_.await(link_.send_outside({"cancel_unrecorded", request_.run_id}));
+  if (state().batches.empty() || has_folder(link_)) return false;
+  cancel_unrecorded(link_);
   return true;
 }
 
-void SlurmExecutor::send_cancels() {
-  if (const auto ticket = judge_.send_cancels()) link_.defer("", *ticket);
-}
-
-void SlurmExecutor::settle() {
-  send_cancels();
-  link_.settle();
-}
-
-bool SlurmExecutor::resolve_conflict() {
-  const auto number = batcher_.take_conflict();
-  if (!number) return false;
-  tracker_.discard_round();
-  link_.settle();
-  batcher_.take_conflict();
-  state_.drop_batches(*number);
-  reload();
-  return true;
-}
-
-Clock::time_point SlurmExecutor::round_deadline() {
-  Milliseconds longest = judge_.powers.drives ? longest_round : reload_pause;
-  if (request_.lease) longest = std::min<Milliseconds>(longest, Milliseconds(*request_.lease) / 4);
-  return std::min({Clock::now() + longest, judge_.next_due(), submitter_.next_due()});
-}
-
-void SlurmExecutor::advance(Milliseconds wait, Observer& observer) {
-  if (!is_open_) open();
-  send_cancels();
-  if (judge_.powers.drives) {
-    batcher_.publish_due();
-    if (resolve_conflict()) return;
-    submitter_.act();
-  }
-  tracker_.begin_round(round_deadline());
-  if (tracker_.await_round(wait)) {
-    link_.settle();
-    if (resolve_conflict()) return;
-    tracker_.end_round(observer);
-    if (judge_.powers.drives) submitter_.act();
-    announce_starts(observer);
-    judge_.act();
-    if (!judge_.powers.drives && !stored_.record && Clock::now() - loaded_at_ >= reload_pause) reload();
-  }
-  finish_jobs(observer);
-}
-
-void SlurmExecutor::announce_starts(Observer& observer) {
-  for (const Slot* slot : state_.open_slots()) {
-    if (slot->evidence.events.starts == 0 || std::exchange(slot->job->was_announced, true)) continue;
-    observer.on_started(state_.record_of(*slot->job, true));
-  }
-}
-
-void SlurmExecutor::finish_jobs(Observer& observer) {
-  const bool fetches = !attachment_ || attachment_->fetches;
-  std::vector<std::pair<TrackedJob*, std::optional<RunLink::Ticket>>> ready;
-  const auto finish_ready = [&] {
-    for (const auto& [job, ticket] : std::exchange(ready, {})) {
-      JobRecord record = state_.record_of(*job, false);
-      const bool are_kept = !ticket || receive_results(link_, *job, link_.await(*ticket), record);
-      if (fetches) release_folder(link_, *job, record, are_kept);
-      job->result = std::move(record);
-      observer.on_finished(*job->result);
-    }
-  };
-  // By index: an observer may add jobs.
-  for (std::size_t index = 0; index < state_.jobs.size(); ++index) {
-    TrackedJob& job = state_.jobs[index];
-    if (!job.is_wanted || job.result || !std::ranges::all_of(job.slots, &Slot::is_closed)) continue;
-    const auto is_due = [&](const auto& task) { return state_.next_attempt(job, task.second) != 0; };
-    if (expects_retries() && std::ranges::any_of(job.latest, is_due)) continue;
-    ready.emplace_back(&job, fetches ? request_results(link_, job, state_.patience) : std::nullopt);
-    if (ready.size() >= most_collected_at_once) finish_ready();
-  }
-  finish_ready();
-}
-
-bool SlurmExecutor::is_watched_elsewhere() const {
-  return !stored_.record && stored_.unwatched <= state_.patience * 3;
-}
-
-bool SlurmExecutor::knows_all_jobs() const {
-  return request_.kind == "submit" && !state_.jobs.empty();
-}
-
-bool SlurmExecutor::expects_retries() const {
-  return judge_.powers.drives || is_watched_elsewhere();
-}
-
-bool SlurmExecutor::is_all_submitted() {
-  return std::ranges::all_of(state_.jobs, [](const TrackedJob& job) {
-    return !job.is_wanted || job.result || std::ranges::all_of(job.latest, [](const auto& task) {
-      return task.second != nullptr && !task.second->slurm_id().empty();
-    });
-  });
-}
-
-bool SlurmExecutor::is_over() const {
-  return std::ranges::all_of(state_.jobs, [](const TrackedJob& job) { return job.result.has_value(); }) &&
-         (knows_all_jobs() || !is_watched_elsewhere());
-}
-
-JobRecord SlurmExecutor::record_of(const std::string& job) {
-  return state_.record_of(*state_.find_job(job), true);
+JobRecord SlurmExecutor::record_of(const std::string& job) const {
+  return job_record(state(), *state().find_job(job), true);
 }
 
 RunRecord SlurmExecutor::attached_record() const {
-  std::vector<JobRecord> jobs;
-  for (const auto& job : state_.jobs) jobs.push_back(state_.record_of(job, expects_retries()));
-  RunRecord run = summarize_jobs(std::move(jobs));
-  if (stored_.record && !(knows_all_jobs() && attachment_->fetches)) {
-    RunRecord closed = *stored_.record;
-    if (!attachment_->fetches) return closed;
-    closed.fetched = run.fetched;
-    const auto failed =
-        std::ranges::find_if(run.jobs, [](const JobRecord& job) { return !job.fetch_error.empty(); });
-    closed.fetch_error = failed == run.jobs.end() ? "" : failed->fetch_error;
-    if (failed != run.jobs.end()) closed.exit_code = exit_bridge_failure;
-    return closed;
-  }
-  if (knows_all_jobs() || (!run.jobs.empty() && !has_ended(run.state))) return run;
-  // Only the closing record says that a plan has no more jobs.
-  TaskRecord& whole = run;
-  if (const std::string code = cancel_code(); !code.empty()) {
-    whole = cancelled_outcome(code);
-  } else if (is_watched_elsewhere()) {
-    whole = {.state = run.jobs.empty() ? State::pending : State::running};
-  } else if (run.exit_code.value_or(0) == 0) {
-    whole = {.state = State::lost,
-             .exit_code = exit_bridge_failure,
-             .reason = "its bridge ended before every job had been submitted",
-             .reason_code = "abandoned",
-             .hint = "run the command again"};
-  }
-  return run;
+  return adopted_run_record(state(), attachment_->fetches);
 }
 
 void SlurmExecutor::close(const RunRecord& record) {
-  const bool is_whole = !attachment_ || (attachment_->fetches && knows_all_jobs());
-  const bool may_go_on = std::ranges::any_of(state_.jobs, [this](const TrackedJob& job) {
-    return (job.lacks_secrets || !judge_.powers.drives) && job.result &&
-           job.result->state == State::cluster_fault;
-  });
-  if (!is_whole || may_go_on) return;
-  Strings command{"close_run", dump_json(run_to_json(record))};
-  if (record.succeeded() && record.successors.value_or(Strings()).empty()) command.emplace_back("workspaces");
-  link_.defer("", link_.send(command));
+  const bool has_whole_record =
+      !attachment_ || (attachment_->fetches && state().stored.has_whole_plan && !state().jobs.empty());
+  if (!has_connected() || !has_whole_record || may_be_retried_later(state())) return;
+  close_run(link_, record);
   link_.flush_quietly();
 }
 
-std::string SlurmExecutor::mailbox_path(const std::string& job, const std::string& name) {
+void SlurmExecutor::settle() {
+  if (!has_connected()) return;
+  send_cancels();
+  link_.settle();
+}
+
+std::string SlurmExecutor::mailbox_path(const std::string& job, const std::string& name) const {
   if (!stays_inside(name)) throw Error("'" + name + "' is not a file in a job's mailbox");
-  return "mail/" + state_.find_job(job)->key + "/" + name;
+  return "mail/" + state().find_job(job)->key + "/" + name;
 }
 
 void SlurmExecutor::put(const std::string& job, const std::string& name, const fs::path& source) {

@@ -1,17 +1,16 @@
 #pragma once
 
-#include "bridge/remote/batcher.hpp"
-#include "bridge/remote/judge.hpp"
-#include "bridge/remote/run_store.hpp"
-#include "bridge/remote/tracker.hpp"
+#include "bridge/engine/engine.hpp"
+#include "bridge/job/executor.hpp"
+#include "bridge/job/run_request.hpp"
+#include "bridge/remote/run_link.hpp"
 
 namespace bridge {
 
 /// How a bridge takes up a run that it has not started.
 struct Attachment {
-  /// Whether it renews the lease, retries and ends hopeless waits. Only a run of `submit` can be driven so:
-  /// the cluster does not have the plan of any other.
-  bool drives = false;
+  /// A driver also renews the lease. It is only a follower where the cluster lacks the run's whole plan.
+  Role role = Role::follower;
   bool reads_logs = false;
   bool fetches = false;
   /// A job is submitted again only if all its secrets are here.
@@ -20,14 +19,20 @@ struct Attachment {
   std::function<void(JobSpec&, const RunRequest&)> adjust;
 };
 
-/// Runs jobs on a cluster, in one run folder.
+/// Runs jobs on one cluster, in one run folder. The engine decides; this carries its commands out on the
+/// login node, and turns the replies into its events.
 class SlurmExecutor final : public Executor {
 public:
   SlurmExecutor(Cluster& cluster, RunRequest& request);
 
   void start(std::vector<JobSpec> jobs) override;
   void cancel(const std::string& job, const std::string& reason_code) override;
+  void cancel_all(const std::string& reason_code) override;
   void advance(Milliseconds wait, Observer& observer) override;
+  bool must_be_watched() const override { return is_open_; }
+  JobRecord record_of(const std::string& job) const override;
+  void close(const RunRecord& record) override;
+  void settle() override;
   void put(const std::string& job, const std::string& name, const fs::path& source) override;
   void get(const std::string& job, const std::string& name, const fs::path& target) override;
 
@@ -35,57 +40,54 @@ public:
   void attach(const Attachment& attachment);
   /// One look at an attached run, and at its logs so far.
   void glance(Observer& observer);
-  void cancel_all(const std::string& reason_code);
-  std::string cancel_code() const { return state_.run_cancel_code(); }
   /// Throws unless Slurm has taken the cancels so far.
   void confirm_cancel();
   /// If the run's folder has gone, cancels its jobs by what the queue says. Whether it has.
   bool cancel_if_purged();
-  /// Sends what is pending, and awaits it.
-  void settle();
-  /// Stores the run's final record; `settle` awaits it.
-  void close(const RunRecord& record);
 
-  /// Whether the run has a folder on the cluster, or a request for it is on its way.
-  bool is_open() const { return is_open_; }
-  bool is_closed() const { return stored_.record.has_value(); }
+  const RunState& state() const { return engine_->state(); }
+  RunRecord attached_record() const;
   bool has_connected() const { return link_.has_connected(); }
   /// Whether another bridge made the run.
   bool has_joined() const { return has_joined_; }
-  /// Whether every job is in the queue or has finished.
-  bool is_all_submitted();
-  /// Whether an attached run has nothing more to show.
-  bool is_over() const;
-  /// How a job stands.
-  JobRecord record_of(const std::string& job);
-  RunRecord attached_record() const;
 
 private:
+  /// A look that has been sent, and its reply until the engine has it.
+  struct SentLook {
+    command::Look look;
+    RunLink::RequestId id = 0;
+    std::optional<Reply> reply;
+  };
+
+  EngineSettings settings();
   void open();
-  void reload();
-  void want_stored_jobs();
+  void post(event::Any event);
   void send_cancels();
-  bool resolve_conflict();
-  Clock::time_point round_deadline();
-  void announce_starts(Observer& observer);
-  void finish_jobs(Observer& observer);
-  /// Whether the cluster has the run's whole plan, as it has of a `submit`.
-  bool knows_all_jobs() const;
-  bool expects_retries() const;
-  bool is_watched_elsewhere() const;
-  std::string mailbox_path(const std::string& job, const std::string& name);
+  void run_commands(Observer& observer);
+  void await_look(Milliseconds wait);
+
+  void run(const command::LoadRun& request);
+  void run(const command::StageJobs& request);
+  void run(const command::PublishBatch& request);
+  void run(command::Look look);
+  void run(const command::CollectResults& request);
+  void request_results_ahead();
+  const JobSpec& spec_of(const std::string& job) const { return state().find_job(job)->spec; }
+  std::string mailbox_path(const std::string& job, const std::string& name) const;
 
   RunRequest& request_;
   RunLink link_;
-  RunState state_;
-  Batcher batcher_{state_, link_, request_};
-  Submitter submitter_{state_, link_, request_};
-  Poller poller_{state_, request_.run_id};
-  Tracker tracker_{state_, link_, poller_};
-  Judge judge_{state_, link_, request_, poller_, submitter_};
+  std::optional<Engine> engine_;
   std::optional<Attachment> attachment_;
-  StoredRun stored_;
-  Clock::time_point loaded_at_;
+  std::deque<command::Any> commands_;
+  /// Gathered, so that many cancels cost Slurm one call. They overtake the other commands.
+  std::optional<command::CancelJobs> unsent_cancels_;
+  std::optional<SentLook> look_;
+  /// By job: the request for its list of results, where that has been sent ahead.
+  std::map<std::string, std::optional<RunLink::RequestId>> result_requests_;
+  /// What each stage became on the cluster.
+  std::map<std::shared_ptr<const Stage>, Strings> packs_;
+  /// Whether the run has a folder on the cluster, or the request for it is on its way.
   bool is_open_ = false;
   bool has_joined_ = false;
 };

@@ -41,8 +41,8 @@ public:
     send_piece();
     // A piece that is repeated after the file was finished fails, so its reply only explains a failure.
     const auto first_failure = std::make_shared<std::optional<Reply>>();
-    for (const auto ticket : in_flight_) {
-      link_.defer("", ticket, [first_failure](const Reply& reply) {
+    for (const auto id : in_flight_) {
+      link_.defer("", id, [first_failure](const Reply& reply) {
         if (!reply.ok() && !*first_failure) *first_failure = reply;
       });
     }
@@ -82,7 +82,7 @@ private:
   std::string part_ = target_ + ".part." + random_hex(8);
   std::string buffer_;
   std::uint64_t size_ = 0;
-  std::deque<RunLink::Ticket> in_flight_;
+  std::deque<RunLink::RequestId> in_flight_;
   Clock::duration delay_{};
 };
 

@@ -1,7 +1,9 @@
 #include "bridge/run/coordinator.hpp"
 
 #include <algorithm>
+#include <csignal>
 
+#include "bridge/engine/summary.hpp"
 #include "bridge/history/history.hpp"
 #include "bridge/remote/slurm_executor.hpp"
 #include "support/log.hpp"
@@ -12,6 +14,7 @@ namespace {
 
 /// GitHub sends SIGTERM 7.5 s after its SIGINT, and a kill 2.5 s later.
 constexpr Milliseconds clean_up_allowance{6000};
+constexpr const char* local_executor_name = "this machine";
 
 JobRecord cancelled_job(JobRecord job, const std::string& code) {
   if (job.tasks.empty()) job.tasks.emplace_back();
@@ -31,10 +34,13 @@ JobRecord cancelled_job(JobRecord job, const std::string& code) {
 
 }  // namespace
 
-/// Keeps the engine's books, and passes everything on.
-struct Coordinator::Relay final : Observer {
-  Relay(Coordinator& owner, Observer& next) : coordinator(owner), observer(next) {}
+/// Notes which jobs have finished, and passes everything on.
+struct Coordinator::Bookkeeper final : Observer {
+  Bookkeeper(Coordinator& owner, Observer& next) : coordinator(owner), observer(next) {}
 
+  void on_submitted(const std::string& slurm_id, const std::string& site, const std::string& run) override {
+    observer.on_submitted(slurm_id, site, run);
+  }
   void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override {
     observer.on_log(job, task, bytes);
   }
@@ -44,8 +50,7 @@ struct Coordinator::Relay final : Observer {
   }
   bool expects_jobs() const override { return observer.expects_jobs(); }
   void on_finished(const JobRecord& job) override {
-    if (const auto live = coordinator.live_.extract(job.name); live && live.mapped() == coordinator.local_)
-      --coordinator.live_locally_;
+    if (const auto live = coordinator.live_.extract(job.name)) --coordinator.live_counts_[live.mapped()];
     coordinator.finished_[job.name] = job;
     observer.on_finished(job);
   }
@@ -54,25 +59,35 @@ struct Coordinator::Relay final : Observer {
   Observer& observer;
 };
 
+std::string signal_cancel_code() {
+  return interrupt_signal() == SIGINT ? "interrupted" : "terminated";
+}
+
 Coordinator::Coordinator(Cluster& cluster, RunRequest request, Executor* local)
-    : cluster_(cluster), request_(std::move(request)), local_(local) {
+    : cluster_(cluster), request_(std::move(request)) {
   request_.may_exist = !request_.run_id.empty() || !request_.key.empty();
   request_.run_id = choose_run_id(request_);
   slurm_ = std::make_unique<SlurmExecutor>(cluster_, request_);
+  add_executor("", *slurm_);
+  if (local != nullptr) add_executor(local_executor_name, *local);
 }
 
 Coordinator::~Coordinator() = default;
 
+void Coordinator::add_executor(const std::string& name, Executor& executor) {
+  executors_[name] = &executor;
+}
+
 void Coordinator::add(JobSpec job) {
-  if (job.local && local_ == nullptr)
-    throw Error("the job " + job.name + " is local, and this command runs none");
+  if (job.local) job.executor = local_executor_name;
+  if (!executors_.contains(job.executor))
+    throw Error("the job " + job.name + " is to run on " + job.executor + ", where this command runs none");
   waiting_.push_back(resolve_job(std::move(job), cluster_.site()));
   order_.push_back(waiting_.back().name);
 }
 
 void Coordinator::start_due_jobs(Observer& observer) {
-  std::vector<JobSpec> for_cluster;
-  std::vector<JobSpec> for_here;
+  std::map<std::string, std::vector<JobSpec>> by_executor;
   while (!waiting_.empty()) {
     JobSpec job = std::move(waiting_.front());
     waiting_.pop_front();
@@ -84,45 +99,48 @@ void Coordinator::start_due_jobs(Observer& observer) {
       observer.on_finished(cancelled_job({.name = job.name}, code));
       continue;
     }
-    live_[job.name] = job.local ? local_ : slurm_.get();
-    live_locally_ += job.local ? 1 : 0;
-    (job.local ? for_here : for_cluster).push_back(std::move(job));
+    ++live_counts_[live_[job.name] = executors_.at(job.executor)];
+    by_executor[job.executor].push_back(std::move(job));
   }
-  if (!for_cluster.empty()) slurm_->start(std::move(for_cluster));
-  if (!for_here.empty()) local_->start(std::move(for_here));
+  for (auto& [name, jobs] : by_executor) executors_.at(name)->start(std::move(jobs));
+}
+
+bool Coordinator::is_busy(const Executor& executor) const {
+  const auto count = live_counts_.find(&executor);
+  return (count != live_counts_.end() && count->second > 0) || (is_attached_ && &executor == slurm_.get());
 }
 
 void Coordinator::step(Observer& observer) {
   start_due_jobs(observer);
-  const bool has_cluster_jobs = live_.size() > live_locally_ || is_attached_;
-  if (live_locally_ > 0) local_->advance(Milliseconds(has_cluster_jobs ? 10 : 200), observer);
-  // An open run is kept watched while only local jobs go on.
-  const bool is_idle = live_.empty() && waiting_.empty() && observer.expects_jobs();
-  if (is_idle) pause_for(Milliseconds(20));
-  if (has_cluster_jobs || (slurm_->is_open() && (live_locally_ > 0 || is_idle))) {
-    slurm_->advance(Milliseconds(!has_cluster_jobs || !waiting_.empty() ? 0
-                                 : live_locally_ > 0                    ? 10
-                                                                        : 200),
-                    observer);
+  const auto busy =
+      std::ranges::count_if(executors_, [&](const auto& named) { return is_busy(*named.second); });
+  if (busy == 0 && !observer.expects_jobs()) return;
+  if (busy == 0) pause_for(Milliseconds(20));
+  for (const auto& [name, executor] : executors_) {
+    // No executor may keep another, or a job that is due, waiting for long.
+    if (is_busy(*executor))
+      executor->advance(Milliseconds(!waiting_.empty() ? 0 : busy > 1 ? 10 : 200), observer);
+    else if (executor->must_be_watched())
+      executor->advance(Milliseconds(0), observer);
   }
   if (slurm_->has_connected() && !is_attached_ && !std::exchange(is_remembered_, true)) remembered_record();
 }
 
 void Coordinator::drive(Observer& observer, const std::function<bool()>& done) {
   catch_interrupts();
-  Relay relay(*this, observer);
+  Bookkeeper keeper(*this, observer);
   while (!done()) {
     try {
       if (interrupt_signal() != 0 && stop_code_.empty()) {
         stop_for_signal();
-        if (live_.size() > live_locally_ && !slurm_->has_connected()) abandon_jobs(relay);
+        if (is_busy(*slurm_) && !slurm_->has_connected()) abandon_jobs(keeper);
       }
       check_interrupt();
       observer.on_pause();
-      step(relay);
+      step(keeper);
     } catch (const Interrupted&) {
       if (!owns_run()) throw;
-      if (!stop_code_.empty()) abandon_jobs(relay);
+      if (!stop_code_.empty()) abandon_jobs(keeper);
     } catch (const Error& error) {
       if (slurm_->has_connected() && cluster_.is_connected() && slurm_->cancel_if_purged()) throw;
       give_up(error);
@@ -144,10 +162,7 @@ void Coordinator::stop_for_signal() {
   stop_code_ = signal_cancel_code();
   begin_clean_up(clean_up_allowance);
   log::info("cancelling");
-  if (slurm_->is_open()) slurm_->cancel_all(stop_code_);
-  for (const auto& [job, executor] : live_) {
-    if (executor == local_) local_->cancel(job, stop_code_);
-  }
+  for (const auto& [name, executor] : executors_) executor->cancel_all(stop_code_);
 }
 
 /// The time for cleaning up is over, or there is nothing to clean up.
@@ -160,8 +175,7 @@ void Coordinator::abandon_jobs(Observer& observer) {
     start_due_jobs(observer);
     if (live_.empty()) continue;
     const auto [job, executor] = *live_.begin();
-    observer.on_finished(
-        cancelled_job(executor == local_ ? JobRecord{.name = job} : slurm_->record_of(job), stop_code_));
+    observer.on_finished(cancelled_job(executor->record_of(job), stop_code_));
   }
 }
 
@@ -195,18 +209,21 @@ void Coordinator::give_up(const Error& error) {
 }
 
 bool Coordinator::has_finished() const {
-  return is_attached_ ? slurm_->is_over() : live_.empty() && waiting_.empty();
+  return is_attached_ ? is_over(slurm_->state()) : live_.empty() && waiting_.empty();
 }
 
 RunRecord Coordinator::conclude(Observer& observer) {
   RunRecord run = record();
   observer.on_end(run);
-  if (!slurm_->has_connected()) return run;
-  const bool has_link = !is_abandoned_ && cluster_.is_connected();
+  const bool has_link = !is_abandoned_ && (cluster_.is_connected() || !slurm_->has_connected());
   try {
-    if (has_link && has_finished()) slurm_->close(run);
-    remember_run(cluster_.site(), request_, run);
-    if (has_link) slurm_->settle();
+    for (const auto& [name, executor] : executors_) {
+      if (has_link && has_finished()) executor->close(run);
+    }
+    if (slurm_->has_connected()) remember_run(cluster_.site(), request_, run);
+    for (const auto& [name, executor] : executors_) {
+      if (has_link) executor->settle();
+    }
   } catch (const Interrupted&) {
     log::debug("interrupted while tidying up");
   } catch (const LinkError& error) {
@@ -222,7 +239,7 @@ RunRecord Coordinator::run(Observer& observer) {
 
 RunRecord Coordinator::detach(Observer& observer) {
   drive(observer, [this] {
-    return has_finished() || (stop_code_.empty() && waiting_.empty() && slurm_->is_all_submitted());
+    return has_finished() || (stop_code_.empty() && waiting_.empty() && is_all_submitted(slurm_->state()));
   });
   return conclude(observer);
 }
@@ -252,7 +269,7 @@ void Coordinator::cancel(const std::string& job, const std::string& reason_code)
 }
 
 RunRecord Coordinator::cancel_attached() {
-  if (slurm_->is_closed()) return record();
+  if (slurm_->state().stored.record) return record();
   slurm_->cancel_all("cancelled");
   slurm_->confirm_cancel();
   Observer nobody;
@@ -265,7 +282,7 @@ RunRecord Coordinator::cancel_attached() {
 }
 
 std::string Coordinator::cancel_code() const {
-  return slurm_->cancel_code();
+  return slurm_->state().run_cancel_code();
 }
 
 Executor& Coordinator::executor_of(const std::string& job) {
@@ -281,10 +298,10 @@ RunRecord Coordinator::record() const {
     const auto live = live_.find(name);
     if (finished != finished_.end())
       jobs.push_back(finished->second);
-    else if (live != live_.end() && live->second != local_)
-      jobs.push_back(slurm_->record_of(name));
+    else if (live != live_.end())
+      jobs.push_back(live->second->record_of(name));
     else
-      jobs.push_back({{.state = live == live_.end() ? State::pending : State::running}, name});
+      jobs.emplace_back().name = name;
   }
   RunRecord run = is_attached_ ? slurm_->attached_record() : summarize_jobs(std::move(jobs));
   run.run_id = request_.run_id;

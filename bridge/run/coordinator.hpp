@@ -8,6 +8,9 @@
 
 namespace bridge {
 
+/// The reason to cancel for, once SIGINT or SIGTERM has come.
+std::string signal_cancel_code();
+
 /// Runs a plan of many jobs over one login. A job that needs another is added when that one has finished.
 /// Jobs that are due together and have equal options, their Slurm job name too, go as one array.
 class Coordinator {
@@ -17,6 +20,9 @@ public:
   ~Coordinator();
 
   const std::string& run_id() const { return request_.run_id; }
+  /// Makes a further place, such as a second site, known to the jobs that name it. They must be resolved
+  /// already.
+  void add_executor(const std::string& name, Executor& executor);
   void add(JobSpec job);
 
   /// Returns when every job has finished. SIGINT and SIGTERM cancel them all; the jobs are then reported as
@@ -41,11 +47,12 @@ public:
   RunRecord record() const;
 
 private:
-  struct Relay;
+  struct Bookkeeper;
 
   void drive(Observer& observer, const std::function<bool()>& done);
   void step(Observer& observer);
   void start_due_jobs(Observer& observer);
+  bool is_busy(const Executor& executor) const;
   void stop_for_signal();
   void abandon_jobs(Observer& observer);
   [[noreturn]] void give_up(const Error& error);
@@ -56,12 +63,13 @@ private:
 
   Cluster& cluster_;
   RunRequest request_;
+  /// The run's own site.
   std::unique_ptr<SlurmExecutor> slurm_;
-  Executor* local_;
+  std::map<std::string, Executor*> executors_;
   std::deque<JobSpec> waiting_;
   Strings order_;
   std::map<std::string, Executor*> live_;
-  std::size_t live_locally_ = 0;
+  std::map<const Executor*, std::size_t> live_counts_;
   std::map<std::string, JobRecord> finished_;
   std::map<std::string, std::string> cancelled_early_;
   /// Why everything is being cancelled; empty until then.

@@ -151,6 +151,17 @@ void LocalExecutor::conclude(LocalJob& job) {
   remove_job_folder(job.folder);
 }
 
+void LocalExecutor::cancel_all(const std::string& reason_code) {
+  for (const auto& job : jobs_) cancel(job.spec.name, reason_code);
+}
+
+JobRecord LocalExecutor::record_of(const std::string& job) const {
+  JobRecord record;
+  record.state = State::running;
+  record.name = job;
+  return record;
+}
+
 void LocalExecutor::advance(Milliseconds wait, Observer& observer) {
   const std::size_t most_at_once = std::max(8U, std::thread::hardware_concurrency());
   for (const auto deadline = Clock::now() + wait;; pause_for(local_look_pause)) {

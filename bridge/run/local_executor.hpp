@@ -17,6 +17,8 @@ public:
 
   void start(std::vector<JobSpec> jobs) override;
   void cancel(const std::string& job, const std::string& reason_code) override;
+  void cancel_all(const std::string& reason_code) override;
+  JobRecord record_of(const std::string& job) const override;
   void advance(Milliseconds wait, Observer& observer) override;
   void put(const std::string& job, const std::string& name, const fs::path& source) override;
   void get(const std::string& job, const std::string& name, const fs::path& target) override;

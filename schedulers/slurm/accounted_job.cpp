@@ -22,7 +22,8 @@ AccountedJob accounted_job(const AccountedRow& row) {
   job.name = row.name;
   job.user = row.user;
   job.partition = row.partition;
-  job.state = plain_state(row.state);
+  job.state_name = plain_state(row.state);
+  job.state = parse_job_state(job.state_name);
   if (contains(row.state, " by ")) job.cancelled_by = row.state.substr(row.state.rfind(' ') + 1);
   job.exit_code = reported_exit_code(row.exit_code);
   job.submitted_at = number_or_zero(row.submitted);
@@ -52,7 +53,8 @@ void add_step(AccountedJob& job, const AccountedRow& row) {
 bool AccountedJob::ran_out_of_memory() const {
   // Where Slurm polls for memory instead of using cgroups, such a job has merely failed.
   const bool was_over = memory_per_node > 0 && peak_memory_bytes >= memory_per_node;
-  return state == "OUT_OF_MEMORY" || step_ran_out_of_memory || (state == "FAILED" && was_over);
+  return state == JobState::out_of_memory || step_ran_out_of_memory ||
+         (state == JobState::failed && was_over);
 }
 
 Strings accounted_job_format() {

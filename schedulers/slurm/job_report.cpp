@@ -15,7 +15,8 @@ constexpr char report_separator = '\x1f';
 /// The fields that both commands give: state, exit code, three times, nodes.
 JobReport common_report(const Strings& fields, std::size_t first) {
   const auto time_at = [&](std::size_t index) { return parse_integer(fields[first + index]).value_or(0); };
-  return {.state = plain_state(fields[first]),
+  return {.state = parse_job_state(plain_state(fields[first])),
+          .state_name = plain_state(fields[first]),
           .exit_code = reported_exit_code(fields[first + 1]),
           .submitted_at = time_at(2),
           .started_at = time_at(3),
@@ -71,10 +72,8 @@ std::vector<int> accounted_tasks(const std::string& text) {
   }
 }
 
-bool JobReport::has_ended() const {
-  static const Strings final_states{"COMPLETED", "FAILED",    "CANCELLED", "TIMEOUT",      "DEADLINE",
-                                    "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "OUT_OF_MEMORY"};
-  return contains_item(final_states, state);
+bool lacks_accounting(std::string_view text) {
+  return contains(text, "storage is disabled") || contains(text, "No such file");
 }
 
 std::string queue_format() {
@@ -93,7 +92,7 @@ std::vector<JobReport> parse_queue(std::string_view text) {
     if (const auto task = parse_integer(fields[1])) report.task = static_cast<int>(*task);
     report.reason = fields[8] == "None" ? "" : fields[8];
     report.was_preempted = parse_integer(fields[9]).value_or(0) > 0;
-    report.partitions = fields[10];
+    report.has_several_partitions = contains(fields[10], ",");
   }
   return reports;
 }
@@ -126,7 +125,7 @@ std::vector<JobReport> parse_accounting(std::string_view text) {
       if (job != last_job || reports.empty()) continue;
       JobReport& whole = reports.back();
       whole.peak_memory_bytes = std::max(whole.peak_memory_bytes, reported_bytes(fields[7]));
-      whole.step_ran_out_of_memory |= report.state == "OUT_OF_MEMORY";
+      whole.step_ran_out_of_memory |= report.state == JobState::out_of_memory;
       continue;
     }
     const auto [id, tasks] = split_once(job, '_');

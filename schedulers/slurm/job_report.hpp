@@ -1,5 +1,6 @@
 #pragma once
 
+#include "schedulers/slurm/job_state.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -10,8 +11,10 @@ struct JobReport {
   /// The id that sbatch gave.
   std::string id;
   std::optional<int> task;
+  JobState state = JobState::other;
   /// Slurm's word, without "by 1001" or "+".
-  std::string state;
+  std::string state_name;
+  /// Why it waits; see `parse_wait_reason`.
   std::string reason;
   /// 128 + N for a signal.
   std::optional<int> exit_code;
@@ -25,11 +28,10 @@ struct JobReport {
   bool step_ran_out_of_memory = false;
   /// Slurm has chosen it for preemption. With a grace time, it may still end in any state.
   bool was_preempted = false;
-  /// While it waits, all that it may run in, with commas.
-  std::string partitions;
+  /// A site's plugin may have given it more than the user asked for.
+  bool has_several_partitions = false;
 
-  /// A state that this release has never seen counts as live.
-  bool has_ended() const;
+  bool has_ended() const { return is_final(state); }
 };
 
 /// Without "by 1001" or "+".
@@ -50,5 +52,7 @@ Strings parse_failed_nodes(std::string_view text);
 /// sacct's arguments for the text that `parse_accounting` reads.
 Strings accounting_arguments(const Strings& ids);
 std::vector<JobReport> parse_accounting(std::string_view text);
+/// Whether sacct's output says that the site keeps no accounts.
+bool lacks_accounting(std::string_view text);
 
 }  // namespace bridge::slurm

@@ -4,6 +4,9 @@
 
 namespace bridge::slurm {
 
+inline constexpr const char* no_slurm_hint =
+    "check that this host is a login node, where a login shell finds Slurm's commands";
+
 struct SbatchReply {
   enum class Kind {
     submitted,

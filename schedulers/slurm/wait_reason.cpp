@@ -75,8 +75,11 @@ bool can_never_start(const std::string& reason, bool has_several_partitions) {
                             (row->outlook == Outlook::not_in_this_partition && !has_several_partitions));
 }
 
-bool is_held_after_failed_launch(const std::string& reason) {
-  return reason.starts_with("launch failed requeued held");
+WaitCause parse_wait_reason(const std::string& reason) {
+  if (reason.starts_with("JobArrayTaskLimit")) return WaitCause::array_throttle;
+  if (reason.starts_with("ReqNodeNotAvail") || reason.starts_with("Nodes required"))
+    return WaitCause::nodes_unavailable;
+  return reason.starts_with("launch failed requeued held") ? WaitCause::failed_launch : WaitCause::other;
 }
 
 std::optional<JobLimit> broken_job_limit(const std::string& reason) {

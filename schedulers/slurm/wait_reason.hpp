@@ -10,8 +10,17 @@ std::string explain_wait(const std::string& reason);
 /// Whether a job with this reason stays pending until someone changes it. With several partitions the reason
 /// speaks of one only.
 bool can_never_start(const std::string& reason, bool has_several_partitions);
-/// Whether Slurm has put the job on hold because a node could not start it.
-bool is_held_after_failed_launch(const std::string& reason);
+
+/// The reasons that call for more than waiting.
+enum class WaitCause {
+  other,
+  /// The throttle of its own array, which is no news to the user.
+  array_throttle,
+  nodes_unavailable,
+  /// Slurm has put it on hold because a node could not start it.
+  failed_launch,
+};
+WaitCause parse_wait_reason(const std::string& reason);
 
 /// A limit that one job breaks by itself, whatever else runs.
 struct JobLimit {

@@ -22,7 +22,7 @@ build_side() {
 measure() {
   local entry path
   list_matches "${globs[@]}" >"$top/before" && bash -eo pipefail -c "$command" || return
-  list_written "$top/before" "${globs[@]}"
+  list_written "$top" "${globs[@]}"
   if ((${#written[@]} == 0)); then
     echo "slurm-bridge: the command wrote nothing that matches ${globs[*]}" >&2
     return 1

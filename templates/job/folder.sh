@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 
 cache_of() {
   echo "$SB_root/projects/$SB_project/caches/${SB_cache_keys[$1]}.$SB_architecture"
@@ -29,14 +29,12 @@ save_caches() {
   done
 }
 
-SB_damaged_stage='the staged files are damaged'
-
 # After a failure to unpack. If the fault is the pack's and not the disk's, no later run may reuse it.
 discard_pack() {
   gzip -dc "$SB_run/packs/$1" | TAR_OPTIONS='' tar -t >/dev/null
   [[ ${PIPESTATUS[*]} != '0 0' ]] || return 1
   rm -f "$SB_root/packs/$1" "$SB_root/packs/$1".*
-  echo "$SB_damaged_stage" >&2
+  echo "$SB_damaged_stage_message" >&2
   return 1
 }
 
@@ -63,7 +61,7 @@ fill_folder() {
 # Notes the results that are there already, so that only what the job writes counts.
 mark_ready() {
   local first
-  (cd "$SB_start" && list_matches "${SB_results[@]}") >"$SB_job/before" || return
+  (cd "$SB_start" && list_matches "${SB_results[@]}") | cat >"$SB_job/before" || return
   # Where times are whole seconds, a file rewritten at once would look unchanged.
   IFS= read -r -d '' first <"$SB_job/before"
   [[ $first != *.0000000000\ * ]] || nap 1

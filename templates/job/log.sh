@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2034
+# shellcheck shell=bash
 # The job writes to a pipe, never to the log itself: `>/dev/stderr` would truncate a file, and programs seldom
 # notice a write that has failed.
 
@@ -31,7 +31,7 @@ expand_pattern() {
 open_copy() {
   copy=$(expand_pattern "$1")
   [[ $copy == /* ]] || copy=${SB_chdir:+$SB_chdir/}$copy
-  [[ $copy == /* || /$copy/ == */../* ]] || printf '%s\0' "$copy" >>"$SB_job/copies.$SB_index" || return
+  [[ $copy == /* || /$copy/ == */../* ]] || write_checked '%s\0' "$copy" >>"$SB_job/copies.$SB_index" || return
   [[ $copy == /* ]] || copy=$SB_start/$copy
   mkdir -p -- "${copy%/*}/" || return
   if [[ -n $SB_append ]]; then : >>"$copy"; else : >"$copy"; fi
@@ -142,13 +142,11 @@ notes_on_steps() {
   local step="(StepId=|[Ss]tep |STEP )$SLURM_JOB_ID\." notes
   notes="oom.kill events?(\(s\))? in $step|$step\w+ exceeded memory|${step}[0-9]+ ON [^ ]+ CANCELLED"
   notes+='|srun: error: [^ ]+: tasks? [-,0-9]+: (Terminated|Killed)'
-  export LC_ALL=C
-  (ulimit -v 49152 && grep -aoE -m 1000 "$notes" "$SB_log") 2>/dev/null
-  (($? < 2)) || fold -b -w 1000000 "$SB_log" | grep -aoE -m 1000 "$notes"
+  (ulimit -v 49152 && LC_ALL=C grep -aoE -m 1000 "$notes" "$SB_log") 2>/dev/null
+  (($? < 2)) || fold -b -w 1000000 "$SB_log" | LC_ALL=C grep -aoE -m 1000 "$notes"
 }
 
 load_secrets() {
-  SB_masks=() SB_secret_code=''
   # shellcheck source=/dev/null
   [[ -z $SB_has_secrets ]] || source "$SB_secrets"
 }

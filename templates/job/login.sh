@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2034,SC2030,SC2031
+# shellcheck shell=bash disable=SC2030,SC2031
 # The user's command runs in a login shell, which reads the account's profile and then this script again.
 # Under plain sbatch the profile has run before the job, so here too Slurm's variables have the last word.
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # Replaces the texts in the array SB_masks with *** as a pipe passes, in bounded memory and without waiting for
 # a line to end. No text holds a line break. The stream goes through a nameless file, a few MiB at a time.
 
@@ -64,7 +64,8 @@ mask_stream() (
   printf -v listed '\n%s' "${SB_masks[@]}"
   piece=$(mktemp -p /dev/shm 2>/dev/null || mktemp) && exec 6<"$piece" && rm "$piece" || exit
   piece=/dev/fd/6
-  while IFS= read -r -d '' -n 1 first; do
+  # shellcheck disable=SC2030
+  while IFS= read -r -n 1 -d '' first; do
     exec 5>"$piece"
     if [[ $first ]]; then printf %s "$held$first"; else printf '%s\0' "$held"; fi >&5 || exit
     gather_piece && hold_back && print_masked $((size - ${#held})) || exit

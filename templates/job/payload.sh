@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 
 # set_up PHASE CODE: the code runs in this shell, so that its variables reach the command.
 set_up() {
@@ -31,7 +31,7 @@ report_gpu() {
 }
 
 write_script() {
-  [[ -z ${SB_script+given} ]] || { printf %s "$SB_script" >"$1" && chmod u+x "$1"; }
+  [[ -z ${SB_script+given} ]] || { write_checked %s "$SB_script" >"$1" && chmod u+x "$1"; }
 }
 
 # Replaces this shell with the user's command, so that signals reach it directly.

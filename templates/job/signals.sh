@@ -1,8 +1,13 @@
-# shellcheck shell=bash disable=SC2154,SC2034
+# shellcheck shell=bash
 # Slurm sends a signal either to every process of the job, or to this shell alone. Only in the second case must
 # it be passed on, so that the user's command gets it once. An idle child, the probe, shows which case it is.
 
 SB_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM TSTP URG XCPU VTALRM PROF WINCH IO PWR {34..64})
+
+# Sleeps without starting a process. Nothing is ever written to 7.
+nap() {
+  read -r -t "$1" -u 7 _ || true
+}
 
 start_probe() {
   (

@@ -1,32 +1,10 @@
-# shellcheck shell=bash disable=SC2154,SC2034,SC2030,SC2031
-
-# The status that tells the bridge, through Slurm, that not even an event could be written.
-SB_cannot_write=122
-
-# A full disk can cut a line short, so each event starts a new one.
-try_event() {
-  [[ -z $SB_batch || $SB_mode == prepar* ]] || printf '\n@ %s\n' "$*" 2>/dev/null >>"$SB_events"
-}
-
-# The verdict depends on every event, so a disk that is full for a moment is waited for.
-event() {
-  local SB_try
-  for SB_try in {1..20}; do
-    try_event "$@" && return
-    sleep 0.5
-  done
-  return 1
-}
-
-nap() {
-  read -r -t "$1" -u 7 _ || true
-}
+# shellcheck shell=bash disable=SC2030,SC2031
 
 # finish STATUS [RESULT_COUNT RESULT_BYTES]
 finish() {
   local now
   printf -v now '%(%s)T' -1
-  event exited "$1" "$now" "$(wc -c <"$SB_log")" "${2:-0}" "${3:-0}" || exit "$SB_cannot_write"
+  event exited "$1" "$now" "$(wc -c <"$SB_log")" "${2:-0}" "${3:-0}" || exit "$SB_exit_cannot_write"
   # An array's last task removes its secrets; a job that may be requeued needs them again.
   if [[ -n $SB_has_secrets && -z $SB_signalled ]]; then
     # shellcheck disable=SC2143
@@ -44,12 +22,12 @@ abandon() {
 claim_task() {
   local winner now
   if ! ln -s "$SLURM_JOB_ID" "$SB_batch/claim.$SB_index" 2>/dev/null; then
-    winner=$(readlink "$SB_batch/claim.$SB_index") || exit "$SB_cannot_write"
+    winner=$(readlink "$SB_batch/claim.$SB_index") || exit "$SB_exit_cannot_write"
     [[ $winner == "$SLURM_JOB_ID" ]] || exit 0
   fi
   printf -v now '%(%s)T' -1
   event started "$SLURM_JOB_ID" "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}" "$now" "$SLURM_JOB_NODELIST" ||
-    exit "$SB_cannot_write"
+    exit "$SB_exit_cannot_write"
 }
 
 # Every attempt at an array goes by the id of the first.
@@ -72,7 +50,7 @@ report_steps() {
 report_storage() {
   local problem=$log_loss
   [[ -n $problem ]] ||
-    problem=$({ printf '%8192s' '' >"$SB_job/probe.$SB_index" && : >"$SB_job/probe.$SB_index"; } 2>&1) ||
+    problem=$({ write_checked '%8192s' '' >"$SB_job/probe.$SB_index" && : >"$SB_job/probe.$SB_index"; } 2>&1) ||
     problem=${problem##*: }
   [[ -z $problem ]] || event fault storage "$problem"
 }
@@ -91,7 +69,7 @@ supervise() {
   if [[ -s $SB_job/ready ]]; then
     read -r SB_architecture <"$SB_job/ready"
   elif ! problem=$({ fill_folder && mark_ready; } 2>&1); then
-    [[ $problem != *"$SB_damaged_stage"* ]] || abandon damaged_stage
+    [[ $problem != *"$SB_damaged_stage_message"* ]] || abandon damaged_stage
     abandon storage "${problem%%$'\n'*}"
   fi
   identify_array
@@ -104,7 +82,7 @@ supervise() {
   status=$?
   close_log
 
-  report_steps && report_storage || exit "$SB_cannot_write"
+  report_steps && report_storage || exit "$SB_exit_cannot_write"
   ((status != 0)) || [[ -n $SB_signalled ]] || save_caches
   cd "$SB_start" && list_written "$SB_job" "${SB_results[@]}"
   finish "$status" "${#written[@]}" "$written_bytes"

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # A child of the wrapper shows that the job lives, and ends a job that is no longer wanted.
 
 # Seconds since a file changed, by the file server's own clock. Opening it refreshes cached attributes.
@@ -38,7 +38,7 @@ is_supervised() {
 }
 
 keep_watch() {
-  local tick counter seen='' renewed=$SECONDS absences=0 paused_until=0
+  local tick counter last_counter='' renewed=$SECONDS absences=0 paused_until=0
   trap '' "${SB_signals[@]}"
   # Slurm is ending the job, and gives it time to tidy up. If it lives on, the signal was its own `kill 0`.
   trap 'paused_until=$((SECONDS + 120))' TERM
@@ -59,7 +59,7 @@ keep_watch() {
     ! is_cancelled || end_job cancelled
     ((SB_lease > 0)) || continue
     # A lease that cannot be read has not been renewed.
-    ! read -r counter <"$SB_run/lease" || [[ $counter == "$seen" ]] || seen=$counter renewed=$SECONDS
+    ! read -r counter <"$SB_run/lease" || [[ $counter == "$last_counter" ]] || last_counter=$counter renewed=$SECONDS
     ((SECONDS - renewed <= SB_lease)) || end_job lease_expired
   done
 } 2>/dev/null

@@ -13,9 +13,7 @@ show_presence() {
 }
 
 renew_presence() {
-  local tick=0 fd
-  # Bash has kept copies of the request's pipes, and the reply would wait for them to close.
-  for fd in "/proc/$BASHPID/fd/"??; do eval "exec ${fd##*/}>&-"; done
+  local tick=0
   while nap 0.2 && kill -0 $$; do ((++tick % 5)) || echo 1<>"$1"; done
 }
 

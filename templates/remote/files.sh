@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # Moves stages to the cluster and results back.
 
 # offer_packs SERIES: links the series' packs into the run, out of reach of gc, and sends their manifests.
@@ -43,8 +43,8 @@ share_packs() {
 # Links the files in $written into $1, which appears whole.
 keep_results() {
   local new=$1.$BASHPID
-  if mkdir -p "$new/files" && printf '%s\0' "${written[@]}" >"$new/list" &&
-    printf '%s\0' "${written[@]#* * * }" >"$new/paths" &&
+  if mkdir -p "$new/files" && write_checked '%s\0' "${written[@]}" >"$new/list" &&
+    write_checked '%s\0' "${written[@]#* * * }" >"$new/paths" &&
     { xargs -0 cp -flL --parents -t "$new/files" <"$new/paths" ||
       xargs -0 cp -L --remove-destination --parents -t "$new/files" <"$new/paths"; }; then
     publish_folder "$new" "$1"
@@ -54,15 +54,17 @@ keep_results() {
   fi
 } 2>/dev/null
 
-# collect_results JOB START_FOLDER COUNT BYTES SECONDS GLOB...: sends the list of results, and small ones
-# with it. It waits until this node sees as much as the job said that it left.
+# Sends the list of the results that the globs in $items cover, and small ones with it. It waits until this node sees
+# as much as the job said that it left.
 collect_results() {
-  local job=$run/$1 source=$run/$1/results/files deadline=$((SECONDS + $5)) file entry
+  local folder='' start_folder='' count=0 bytes=0 wait_seconds=0 items job source deadline file entry
+  take_arguments "$@" || return
+  job=$run/$folder source=$run/$folder/results/files deadline=$((SECONDS + wait_seconds))
   written=() written_bytes=0
   if [[ ! -d $job/results ]]; then
     while :; do
-      [[ ! -e $job/before ]] || ! cd "$run/$2" 2>/dev/null || list_written "$job" "${@:6}"
-      if ((${#written[@]} >= $3 && written_bytes >= $4)) || [[ -d $job/results ]]; then
+      [[ ! -e $job/before ]] || ! cd "$run/$start_folder" 2>/dev/null || list_written "$job" "${items[@]}"
+      if ((${#written[@]} >= count && written_bytes >= bytes)) || [[ -d $job/results ]]; then
         break
       elif ((SECONDS >= deadline)); then
         # Nothing is kept, so that a later fetch looks again.
@@ -72,8 +74,9 @@ collect_results() {
       nap 0.25
     done
     # A full disk or one unreadable file must not hold back the results, so they are then read where they lie.
-    if ((${#written[@]} < $3 || written_bytes < $4)) || { ((${#written[@]} > 0)) && ! keep_results "$job/results"; }; then
-      source=$run/$2
+    if ((${#written[@]} < count || written_bytes < bytes)) ||
+      { ((${#written[@]} > 0)) && ! keep_results "$job/results"; }; then
+      source=$run/$start_folder
     fi
   fi
   for file in "$job"/returns/*; do

@@ -1,6 +1,6 @@
-# shellcheck shell=bash disable=SC2154,SC2034
+# shellcheck shell=bash
 # Frees space in the root. Only what has the names and the marks that the bridge gives is ever removed, so a
-# root that is shared with other files is safe. Needs common.sh, runs.sh and jobs.sh.
+# root that is shared with other files is safe.
 
 # A link on the way could lead out of the root.
 is_own_path() {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # A group is a folder whose entries are its members, numbered in the order in which they joined. `--group` and a
 # pipeline's concurrency groups (concurrency.sh) both work this way.
 

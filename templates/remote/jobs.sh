@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # Submits, asks about and cancels the jobs of the current run. A job is known by its working folder.
 
 # for_each_cluster COMMAND...: $on names the cluster for Slurm's commands.
@@ -65,13 +65,13 @@ query_accounting() {
   timeout 5 sacct "${on[@]}" "$@" 2>&1
 }
 
-# query SELECTION FORMAT NODES [SACCT_ARGUMENT...]: the selection "-" leaves the controller alone. NODES are those
-# whose state is wanted.
+# Asks Slurm for `watch_files`. The $selection "-" leaves the controller alone, and the $items are sacct's arguments.
 query() {
   part queue
-  [[ $1 == - ]] || { for_each_cluster query_queue "${1:---user=$USER}" "$2" && part answered; }
-  [[ -z $3 ]] || { part nodes && for_each_cluster on_cluster sinfo --all --noheader --Node --nodes="$3" --format='%N %T'; }
-  (($# == 3)) || { part accounting && for_each_cluster query_accounting "${@:4}"; }
+  [[ $selection == - ]] || { for_each_cluster query_queue "${selection:---user=$USER}" "$format" && part answered; }
+  [[ -z $nodes ]] ||
+    { part nodes && for_each_cluster on_cluster sinfo --all --noheader --Node --nodes="$nodes" --format='%N %T'; }
+  ((${#items[@]} == 0)) || { part accounting && for_each_cluster query_accounting "${items[@]}"; }
   true
 }
 
@@ -98,7 +98,7 @@ cancel_marked_jobs() {
 # cannot be told about now reads it and ends itself.
 cancel_jobs() {
   local status
-  (($# == 0)) || printf '%s %s\n' "$@" >>cancelled
+  (($# == 0)) || write_checked '%s %s\n' "$@" >>cancelled
   status=$?
   # With a full disk there is no mark, and the jobs must still go.
   if ((status != 0)) && [[ $1 == all ]]; then
@@ -148,6 +148,16 @@ limits_on() {
   else
     timeout 10 sacctmgr --noheader --parsable2 show association where "user=$USER" "account=$account" "format=Account,$3"
   fi
+}
+
+# set_excludes JOB_ID NODES
+set_excludes() {
+  for_each_cluster on_cluster scontrol update "JobId=$1" "ExcNodeList=$2"
+}
+
+# release_job JOB_ID
+release_job() {
+  for_each_cluster on_cluster scontrol release "$1"
 }
 
 # on_cluster COMMAND ARGUMENT...

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # The run folder, as docs/formats.md describes it. The bridge repeats a request whose reply it has lost, so
 # each of these may run twice.
 
@@ -7,7 +7,7 @@ in_run() {
   run=$root/runs/$1
   if ! cd "$run" 2>/dev/null; then
     echo "there is no run $1 in $root" >&2
-    return 66
+    return "$SB_exit_no_such_run"
   fi
   "${@:2}"
 }
@@ -23,21 +23,23 @@ publish_folder() {
   mv -T "$1" "$2" 2>/dev/null || { remove_trees "$1" && [[ -d $2 ]]; }
 }
 
-# open_run ID JSON LEASE_SECONDS KEEP_SECONDS
+# Prints the header of whoever has made the run.
 open_run() {
-  local new=$root/runs/.new.$1.$BASHPID$RANDOM
-  if [[ ! -d $root/runs/$1 ]]; then
-    if ! { mkdir -p "$new"/{batches,packs,jobs} "$root/leases" && printf '%s\n' "$2" >"$new/run.json" &&
+  local id='' header='' lease_seconds=0 keep_seconds=0 items new
+  take_arguments "$@" || return
+  new=$root/runs/.new.$id.$BASHPID$RANDOM
+  if [[ ! -d $root/runs/$id ]]; then
+    if ! { mkdir -p "$new"/{batches,packs,jobs} "$root/leases" && write_checked '%s\n' "$header" >"$new/run.json" &&
       echo 0 >"$new/lease" && : >"$new/cancelled" && : >"$new/clusters"; }; then
       rm -rf "$new"
       return 1
     fi
-    publish_folder "$new" "$root/runs/$1" || return
-    (($3 == 0)) || echo "$3" >"$root/leases/$1"
+    publish_folder "$new" "$root/runs/$id" || return
+    ((lease_seconds == 0)) || echo "$lease_seconds" >"$root/leases/$id"
   fi
-  detach reap_leases "$1"
-  detach collect_daily "$4"
-  printf %s "$(<"$root/runs/$1/run.json")"
+  detach reap_leases "$id"
+  detach collect_daily "$keep_seconds"
+  printf %s "$(<"$root/runs/$id/run.json")"
 }
 
 # The file server's time: no two machines' clocks are compared.
@@ -45,10 +47,10 @@ server_time() {
   echo >"$root/clock" && stat -c %Y "$root/clock"
 }
 
-# load_run FIRST_BATCH: fails with 67 if a part of the run is missing.
+# load_run FIRST_BATCH
 load_run() {
   local batch=$1 now
-  part run && cat run.json || return 67
+  part run && cat run.json || return "$SB_exit_damaged_run"
   [[ ! -e record.json ]] || { part record && cat record.json; }
   # On a full disk the server's time cannot be had.
   now=$(server_time 2>/dev/null) || printf -v now '%(%s)T' -1
@@ -56,58 +58,59 @@ load_run() {
   part cancelled && cat cancelled
   for (( ; ; ++batch)); do
     [[ -d batches/$batch ]] || return 0
-    part batch && cat "batches/$batch/batch.json" && part verdicts && cat "batches/$batch/verdicts" || return 67
+    part batch && cat "batches/$batch/batch.json" && part verdicts && cat "batches/$batch/verdicts" ||
+      return "$SB_exit_damaged_run"
     part age && echo $((now - $(stat -c %Y "batches/$batch/token")))
   done
 }
 
-# publish_batch NUMBER TOKEN PREVIOUS_TOKEN JSON SCRIPT TASKS PACKS [KEY SECRETS]...
-# TASKS has a line "INDEX KEY HAS_MAILBOX" for each. Prints the token of whoever has that number.
+# $tasks has a line "INDEX KEY HAS_MAILBOX" for each task, and the items are pairs of a job's key and its secrets.
+# Prints the token of whoever has the batch's number.
 publish_batch() {
-  local batch=batches/$1 new=batches/.new.$BASHPID$RANDOM
-  if (($1 > 1)) && [[ $(cat "batches/$(($1 - 1))/token" 2>/dev/null) != "$3" ]]; then
+  local number=0 token='' previous_token='' json='' script='' tasks='' packs='' items new=batches/.new.$BASHPID$RANDOM
+  take_arguments "$@" || return
+  if ((number > 1)) && [[ $(cat "batches/$((number - 1))/token" 2>/dev/null) != "$previous_token" ]]; then
     return 0
-  elif [[ ! -d $batch ]]; then
-    if ! { mkdir "$new" && (cd "$new" && fill_batch "${@:2}"); }; then
+  elif [[ ! -d batches/$number ]]; then
+    if ! { mkdir "$new" && (cd "$new" && fill_batch); }; then
       rm -rf "$new"
       return 1
     fi
-    publish_folder "$new" "$batch" || return
+    publish_folder "$new" "batches/$number" || return
   fi
-  printf %s "$(<"$batch/token")"
+  printf %s "$(<"batches/$number/token")"
 }
 
-# Network file systems cache a file's absence, so each is created before a job can.
+# Network file systems cache a file's absence, so each is created before a job can look for it.
 fill_batch() {
   local index key has_mailbox pack
-  for pack in $6; do
+  for pack in $packs; do
     [[ -e $run/packs/$pack ]] || ls "$run/packs/$pack" || return
   done
-  echo "$1" >token && printf '%s\n' "$3" >batch.json && printf %s "$4" >batch.sh && printf %s "$5" >tasks &&
-    : >submission && : >verdicts || return
+  echo "$token" >token && printf '%s\n' "$json" >batch.json && write_checked %s "$script" >batch.sh &&
+    printf %s "$tasks" >tasks && : >submission && : >verdicts || return
   while read -r index key has_mailbox; do
     : >"events.$index" && : >"log.$index" || return
     [[ -z $has_mailbox ]] || { mkdir -p "$run/mail/$key" && : >>"$run/mail/$key/requests"; } || return
   done <tasks
-  for ((index = 7; index < $#; index += 2)); do
-    printf %s "${@:index+1:1}" >"secrets.${!index}" || return
+  for ((index = 0; index < ${#items[@]}; index += 2)); do
+    write_checked %s "${items[index + 1]}" >"secrets.${items[index]}" || return
   done
 }
 
-# store_verdicts BATCH LINES UNSTARTED_INDEXES ENDED_KEYS
 store_verdicts() {
-  local index key files=()
-  cd "batches/$1" || return
-  for key in $4; do files+=("secrets.$key"); done
+  local number=0 lines='' unstarted='' spent_secrets='' items index key files=()
+  take_arguments "$@" && cd "batches/$number" || return
+  for key in $spent_secrets; do files+=("secrets.$key"); done
   ((${#files[@]} == 0)) || rm -f "${files[@]}"
-  # Claiming a task that never started keeps a straggler from starting it.
-  for index in $3; do ln -s bridge "claim.$index" 2>/dev/null; done
-  printf %s "$2" >>verdicts
+  # With this claim, a job that Slurm has queued late cannot start the task.
+  for index in $unstarted; do ln -s bridge "claim.$index" 2>/dev/null; done
+  printf %s "$lines" >>verdicts
 }
 
 # close_run JSON [FOLDER_TO_REMOVE]
 close_run() {
-  printf '%s\n' "$1" >"record.$BASHPID" && mv -f "record.$BASHPID" record.json
+  write_checked '%s\n' "$1" >"record.$BASHPID" && mv -f "record.$BASHPID" record.json
   [[ ! -e $root/leases/${run##*/} ]] || rm -f "$root/leases/${run##*/}"
   remove_later "${@:2}"
 }
@@ -119,36 +122,4 @@ remove_later() {
     [[ ! -e $path ]] || { mv -T "$path" "$path.gone" && gone+=("$path.gone"); }
   done
   ((${#gone[@]} == 0)) || detach remove_trees "${gone[@]}"
-}
-
-# learn_bad_node FOLDER NODE REASON
-learn_bad_node() {
-  mkdir -p "$root/$1" && echo "$3" >"$root/$1/$2"
-}
-
-# bad_nodes FOLDER...: "TIME PATH" for each node learnt within a day.
-bad_nodes() (
-  local folder folders=() now
-  cd "$root" 2>/dev/null || return 0
-  for folder; do
-    [[ ! -d $folder ]] || folders+=("$folder")
-  done
-  ((${#folders[@]} == 0)) || { now=$(server_time) && find "${folders[@]}" -type f -newermt "@$((now - 86400))" -printf '%Ts %p\n'; }
-)
-
-# describe_bad_nodes FOLDER...: the same, each followed by its reason.
-describe_bad_nodes() {
-  local time path
-  bad_nodes "$@" | while read -r time path; do
-    echo "$time $path $(<"$root/$path")"
-  done
-}
-
-describe_all_bad_nodes() {
-  cd "$root" 2>/dev/null || return 0
-  describe_bad_nodes bad-nodes projects/*/bad-nodes
-}
-
-forget_bad_nodes() {
-  cd "$root" && rm -f -- "$@"
 }

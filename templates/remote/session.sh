@@ -1,5 +1,20 @@
-# shellcheck shell=bash
+# shellcheck shell=bash source-path=SCRIPTDIR/..
 # Makes the remote shell fit to run Slurm's commands, whatever the account's profile does.
+
+source ./shared/protocol.sh
+source ./shared/disk.sh
+
+# take_arguments [NAME VALUE]... [-- ITEM...]: sets the caller's local variables, and its array $items. A name that
+# the caller has not declared is an error, so that the two sides of a call cannot drift apart in silence.
+take_arguments() {
+  while (($# > 0)) && [[ $1 != -- ]]; do
+    [[ ${!1+declared} ]] || { echo "${FUNCNAME[1]} has no argument $1" >&2 && return 2; }
+    printf -v "$1" %s "$2"
+    shift 2
+  done
+  # shellcheck disable=SC2034
+  items=("${@:2}")
+}
 
 # Reads what `env -0` printed, up to an empty entry: a daemon that the profile started may hold the pipe open.
 import_variables() {

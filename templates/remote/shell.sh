@@ -30,8 +30,11 @@ receive() {
 
 # Runs a command that outlives the connection.
 detach() {
+  local fd
   (
     trap '' HUP PIPE
+    # Bash keeps copies of the request's pipes from 10 on, and the reply would wait for them to close.
+    for fd in "/proc/$BASHPID/fd/"??; do eval "exec ${fd##*/}>&-"; done
     set -m
     "$@" &
   ) </dev/null >/dev/null 2>&1 8>&- 9<&-

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # One try at submitting a batch. It outlives the connection, and reports in the batch's `submission` file.
 
 say() {
@@ -47,33 +47,32 @@ drop_rival_defaults() {
   done
 }
 
-# try_batch PREPARE_INDEX EXCLUDED AVOIDED BAD_NODE_FOLDERS INDEX_PATTERN OPTION...
 try_batch() {
-  local out err status path avoided=$3 excluded cluster='-' named=$'(^|\n)([0-9]+;|Submitted batch job [0-9]+ on cluster )([[:alnum:]_.-]+)'
-  drop_rival_defaults "${@:6}"
+  local out err status path cluster='-' named=$'(^|\n)([0-9]+;|Submitted batch job [0-9]+ on cluster )([[:alnum:]_.-]+)'
+  drop_rival_defaults "${items[@]}"
   if ((try > 1)); then
     out=$(for_each_cluster live_jobs 2>&1) || { report unreachable 1 '' "$out" && return; }
     while read -r out _ path; do
       [[ $path != "${batch##*/}" ]] || { report sbatch 0 "$out" '' && return; }
     done <<<"$out"
   fi
-  if [[ -n $1 ]]; then
+  if [[ -n $prepared_index ]]; then
     : >"$batch/preparing"
-    err=$(in_clean_environment bash "$batch/batch.sh" "$batch" prepare "$1" 2>&1)
+    err=$(in_clean_environment bash "$batch/batch.sh" "$batch" prepare "$prepared_index" 2>&1)
     status=$?
     rm -f "$batch/preparing"
     ((status == 0)) || { report unprepared "$status" '' "$err" && return; }
   fi
-  if [[ -n $4 ]]; then
+  if [[ -n $bad_node_folders ]]; then
     # shellcheck disable=SC2086
-    while read -r _ path; do avoided+=${avoided:+,}${path##*/}; done < <(bad_nodes $4)
+    while read -r _ path; do avoided+=${avoided:+,}${path##*/}; done < <(bad_nodes $bad_node_folders)
   fi
   say "avoiding $avoided"
-  excluded=$2${2:+${avoided:+,}}$avoided
+  excluded+=${excluded:+${avoided:+,}}$avoided
   # Slurm's own notes on a job's end go to its error file, beside the wrapper's events.
-  out=$(in_clean_environment sbatch "${@:6}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
-    --output="${batch//%/%%}/stdout.$5" --error="${batch//%/%%}/events.$5" --open-mode=append \
-    "$batch/batch.sh" "$batch" 2>"$batch/try.$try/errors")
+  out=$(in_clean_environment sbatch "${items[@]}" ${excluded:+"--exclude=$excluded"} --parsable --chdir="$batch" \
+    --output="${batch//%/%%}/stdout.$index_pattern" --error="${batch//%/%%}/events.$index_pattern" \
+    --open-mode=append "$batch/batch.sh" "$batch" 2>"$batch/try.$try/errors")
   status=$?
   [[ ! $out =~ $named ]] || cluster=${BASH_REMATCH[3]}
   ((status != 0)) || echo "$cluster" >>"$run/clusters"
@@ -86,18 +85,20 @@ run_try() {
   say "try $try"
   tick &
   ticker=$!
-  try_batch "$@"
+  try_batch
   kill "$ticker"
   # A cancel that came during the try has not seen this job.
   [[ ! -s $run/cancelled ]] || cancel_jobs
 }
 
-# launch_batch NUMBER TOKEN TRY ARGUMENT...
+# The items are sbatch's options.
 launch_batch() {
-  local batch=$run/batches/$1 try=$3
-  [[ -d $batch && $(<"$batch/token") == "$2" ]] || return 0
+  local number=0 token='' try=1 prepared_index='' excluded='' avoided='' bad_node_folders='' index_pattern='' items batch
+  take_arguments "$@" || return
+  batch=$run/batches/$number
+  [[ -d $batch && $(<"$batch/token") == "$token" ]] || return 0
   if mkdir "$batch/try.$try" 2>/dev/null; then
-    detach run_try "${@:4}"
+    detach run_try
   else
     [[ -d $batch/try.$try ]] || mkdir "$batch/try.$try"
   fi

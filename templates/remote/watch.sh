@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 
 sizes_of_paths() {
   local first
@@ -26,14 +26,16 @@ send_growth() {
   [[ -n $sent ]]
 }
 
-# watch_files MILLISECONDS PAUSE "PATH..." "OFFSET..." [first|after_exit QUERY...]: returns once a file has grown,
-# the time is up or the bridge has another request. Each look opens the files anew, which refreshes what a network
-# file system has cached. Asking Slurm right after an exit event saves a round trip.
+# Returns once a file has grown, the time is up or the bridge has another request. Each look opens the files anew,
+# which refreshes what a network file system has cached. $asks is "first", "after_exit" or empty; the rest is for `query`.
 watch_files() {
-  local left=$1 pause=$2 paths offsets slept sent_events=()
-  read -r -a paths <<<"$3"
-  read -r -a offsets <<<"$4"
-  [[ ${5-} != first ]] || query "${@:6}"
+  local milliseconds=0 pause=10 files='' read_bytes='' asks='' selection='' format='' nodes='' items
+  local left paths offsets slept sent_events=()
+  take_arguments "$@" || return
+  left=$milliseconds
+  read -r -a paths <<<"$files"
+  read -r -a offsets <<<"$read_bytes"
+  [[ $asks != first ]] || query
   # Many busy files would otherwise keep the login node at it without a break.
   ((left == 0 || pause < 20)) || request_is_waiting || nap "$((pause / 1000)).$(printf %03d $((pause % 1000)))"
   until send_growth || ((left <= 0)); do
@@ -42,11 +44,11 @@ watch_files() {
       nap 0.01
     done
     # Looks are frequent for a new job or after news, and thin out.
-    ((left -= slept, $1 - left < 2000 || pause >= 400 || (pause += pause / 2)))
+    ((left -= slept, milliseconds - left < 2000 || pause >= 400 || (pause += pause / 2)))
   done
   # Only what was sent counts: Slurm's word must not overtake the exit event.
-  if [[ ${5-} == after_exit && ${#sent_events[@]} != 0 && $(send_piece "${sent_events[@]}") == *'@ exited'* ]]; then
+  if [[ $asks == after_exit && ${#sent_events[@]} != 0 && $(send_piece "${sent_events[@]}") == *'@ exited'* ]]; then
     nap 0.02
-    query "${@:6}"
+    query
   fi
 }

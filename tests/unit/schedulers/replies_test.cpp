@@ -61,7 +61,7 @@ TEST_CASE("squeue's rows, among a cluster's heading and a site's chatter") {
   CHECK((reports[0].task == 3 && reports[0].started_at == 0 && reports[0].folder == "/a b/c"));
   CHECK(reports[0].reason == "ReqNodeNotAvail, UnavailableNodes:g[1-2]");
   CHECK(reports[1].nodes == Strings{"g08", "g09", "g10"});
-  CHECK((reports[2].state == "EXPEDITING" && !reports[2].has_ended() && reports[2].nodes.empty()));
+  CHECK((reports[2].state_name == "EXPEDITING" && !reports[2].has_ended() && reports[2].nodes.empty()));
 }
 
 TEST_CASE("sacct's rows, steps and ranges") {
@@ -73,7 +73,8 @@ TEST_CASE("sacct's rows, steps and ranges") {
                       "7_2.0|OUT_OF_MEMORY|0:125|2|2|3|n1|1.50G|\n"
                       "7_[3-4%2]|PENDING|0:0|1|Unknown|Unknown|None assigned||/f\n"));
   REQUIRE(reports.size() == 5);
-  CHECK((reports[0].state == "CANCELLED" && reports[0].nodes.empty() && reports[1].state == "CANCELLED"));
+  CHECK((reports[0].state_name == "CANCELLED" && reports[0].nodes.empty() &&
+         reports[1].state_name == "CANCELLED"));
   CHECK((reports[2].task == 2 && reports[2].step_ran_out_of_memory &&
          reports[2].peak_memory_bytes == 3ULL << 29));
   CHECK((reports[3].task == 3 && reports[4].task == 4));

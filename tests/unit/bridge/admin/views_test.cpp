@@ -80,7 +80,7 @@ TEST_CASE("a job for which there is room waits for priority") {
 
 TEST_CASE("usage counts only the hours within its period, and waits from when a job could start") {
   slurm::AccountedJob job;
-  std::tie(job.user, job.state, job.gpus) =
+  std::tie(job.user, job.state_name, job.gpus) =
       std::tuple("ci", "RUNNING", std::vector<slurm::Gres>{{"gpu", "a100", 2}});
   std::tie(job.submitted_at, job.eligible_at, job.started_at) = std::tuple(1, 900, 1000);
   CHECK(summarize_usage({job}, 3600, 7200).gpu_hours.at({"ci", "a100"}) == Approx(2));
@@ -89,7 +89,7 @@ TEST_CASE("usage counts only the hours within its period, and waits from when a 
 
 TEST_CASE("a job that reached its time limit is told so") {
   slurm::AccountedJob job;
-  std::tie(job.state, job.time_limit_seconds, job.exit_code) = std::tuple("TIMEOUT", 1800, 0);
+  std::tie(job.state_name, job.time_limit_seconds, job.exit_code) = std::tuple("TIMEOUT", 1800, 0);
   CHECK(diagnose_end(job, "").text == "it reached its time limit of 30m");
 }
 

@@ -11,7 +11,8 @@ const std::string exited_0 = "@ exited 0 105 0 0 0\n";
 Evidence seen(const std::string& events, const std::string& slurm_state = "", int slurm_code = 0) {
   Evidence evidence;
   for (const auto& line : split_lines(events)) evidence.events.read_line(line);
-  if (!slurm_state.empty()) evidence.report = slurm::JobReport{.state = slurm_state, .exit_code = slurm_code};
+  if (!slurm_state.empty())
+    evidence.report = slurm::JobReport{.state = slurm::parse_job_state(slurm_state), .exit_code = slurm_code};
   return evidence;
 }
 
@@ -102,7 +103,7 @@ TEST_CASE("only a clean exit that Slurm does not contradict is a success") {
       if (!outcome) continue;
       RC_ASSERT((outcome->exit_code == 0) == (outcome->state == State::succeeded));
       if (outcome->state != State::succeeded) continue;
-      const Events& events = evidence.events;
+      const JobEvents& events = evidence.events;
       RC_ASSERT(events.launched && events.exit->code == 0 && events.fault.empty() && !events.out_of_memory);
       RC_ASSERT(state == "COMPLETED" ||
                 (!events.signalled && contains_item({"", "RUNNING", "COMPLETING"}, state)));

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# What both a job's wrapper and the shell on the login node use.
 
 # remove_trees ARGUMENT...: as rm -rf, but also where folders are read-only, as in Go's module cache.
 remove_trees() {
@@ -9,4 +8,11 @@ remove_trees() {
     [[ ! -d $path || -L $path ]] || chmod -R u+rwx -- "$path"
   done
   rm -rf "$@"
+}
+
+# write_checked FORMAT ARGUMENT...: as printf. On NFS a full disk shows only when the file is closed, and bash
+# ignores an error there.
+write_checked() {
+  # shellcheck disable=SC2059
+  printf "$@" | cat
 }

@@ -1,0 +1,135 @@
+#include "bridge/engine/engine.hpp"
+
+#include <algorithm>
+
+#include "bridge/engine/rules.hpp"
+
+namespace bridge {
+namespace rules {
+namespace {
+
+void handle(Step& step, event::JobsAdded& added) {
+  for (auto& spec : added.jobs) {
+    TrackedJob* job = step.run.find_job(spec.name);
+    if (job != nullptr)
+      job->spec = std::move(spec);
+    else
+      job = &step.run.add_job(std::move(spec));
+    job->phase = TrackedJob::Phase::active;
+    job->lacks_secrets = false;
+  }
+}
+
+void handle(Step& step, const event::CancelRequested& request) {
+  if (!request.job) return cancel(step, whole_run, request.code);
+  if (const TrackedJob* job = step.run.find_job(*request.job)) cancel(step, job->key, request.code);
+}
+
+void handle(Step& step, event::GlanceRequested /*request*/) {
+  step.run.role = Role::glancer;
+  step.run.glance_looks = 0;
+}
+
+void handle(Step& step, event::Tick /*tick*/) {
+  RunState& run = step.run;
+  if (run.awaits_load) return;
+  if (step.drives()) {
+    if (!run.awaits_staging) publish_due_jobs(step);
+    submit_batches(step);
+  }
+  finish_jobs(step);
+  // Until a job is submitted there is nothing to see, and each later request would cut the look short.
+  const bool awaits_answer =
+      std::ranges::any_of(run.batches, [](const Batch& batch) { return batch.tries.awaits_answer; });
+  if (!run.look && !run.awaits_staging && !awaits_answer) begin_look(step);
+}
+
+void handle(Step& step, event::RunLoaded& loaded) {
+  adopt_run(step, std::move(loaded.run));
+}
+
+void handle(Step& step, event::JobsStaged& staged) {
+  step.run.awaits_staging = false;
+  for (auto& [name, description] : staged.descriptions) {
+    TrackedJob& job = *step.run.find_job(name);
+    job.description = std::move(description);
+    job.has_damaged_stage = false;
+  }
+  handle(step, event::Tick());
+}
+
+void handle(Step& step, const event::BatchPublished& published) {
+  Batch* batch = step.run.find_batch(published.token);
+  if (batch == nullptr) return;
+  if (published.is_ours)
+    batch->phase = Batch::Phase::current;
+  else
+    yield_batches(step, *batch);
+}
+
+void handle(Step& step, event::ExcludesRead& read) {
+  Batch* batch = step.run.find_batch(read.token);
+  if (batch == nullptr) return;
+  batch->tries.awaits_answer = false;
+  batch->tries.excluded = std::move(read.nodes);
+  handle(step, event::Tick());
+}
+
+void handle(Step& step, const event::InventoryRead& read) {
+  if (Batch* batch = step.run.find_batch(read.token)) explain_refusal(step, *batch, read.inventory);
+}
+
+void handle(Step& step, event::LimitRead& read) {
+  TrackedJob& job = *step.run.find_job(read.job);
+  job.broken_limit = std::move(read.words);
+  cancel(step, job.key, "never_starts");
+}
+
+/// A glance reads the files, then asks Slurm and reads them again. It goes on while a node's state is in
+/// doubt.
+void go_on_with_glance(Step& step) {
+  RunState& run = step.run;
+  const int looks = ++*run.glance_looks;
+  const bool needs_more = std::ranges::any_of(run.open_attempts(), [&](const Attempt* attempt) {
+    if (attempt->verdict || attempt->slurm_id().empty()) return false;
+    return looks == 1 || (attempt->evidence.may_have_failed_prolog() && !attempt->evidence.node_has_failed);
+  });
+  if (needs_more) return;
+  run.glance_looks.reset();
+  review_attempts(step);
+}
+
+void handle(Step& step, event::Looked& looked) {
+  constexpr Milliseconds reload_pause{1000};
+  RunState& run = step.run;
+  if (!run.look || run.look->request.id != looked.id) return;
+  const bool is_complete = end_look(step, std::move(looked));
+  if (run.role == Role::glancer) {
+    if (is_complete) go_on_with_glance(step);
+    return;
+  }
+  if (step.drives()) submit_batches(step);
+  announce_starts(step);
+  review_attempts(step);
+  // The driver may have added batches, so they are read before any job is taken for finished.
+  if (!step.drives() && !run.stored.record && step.now - run.loaded_at >= reload_pause) return load_run(step);
+  finish_jobs(step);
+}
+
+void handle(Step& step, event::ResultsCollected& collected) {
+  TrackedJob& job = *step.run.find_job(collected.record.name);
+  job.phase = TrackedJob::Phase::finished;
+  job.result = collected.record;
+  step.emit(command::AnnounceEnd{std::move(collected.record)});
+}
+
+}  // namespace
+}  // namespace rules
+
+std::vector<command::Any> Engine::step(event::Any event, Moment now) {
+  rules::Step step{state_, now.steady, now.wall};
+  std::visit([&](auto& each) { rules::handle(step, each); }, event);
+  return std::move(step.commands);
+}
+
+}  // namespace bridge

@@ -1,0 +1,50 @@
+#include "bridge/engine/job_events.hpp"
+
+#include <tuple>
+
+#include "schedulers/slurm/values.hpp"
+
+namespace bridge {
+namespace {
+
+void read_slurm_note(JobEvents& events, const std::string& line) {
+  const auto state = slurm::parse_daemon_note(line, events.raw_id);
+  if (!state) return;
+  events.out_of_memory |= state == slurm::JobState::out_of_memory;
+  if (!events.noted_state || state != slurm::JobState::out_of_memory) events.noted_state = state;
+}
+
+}  // namespace
+
+void JobEvents::read_line(const std::string& line) {
+  if (!line.starts_with("@ ")) return read_slurm_note(*this, line);
+  const auto [kind, rest] = split_once(std::string_view(line).substr(2), ' ');
+  const Strings words = split(rest, ' ');
+  const auto number = [&](std::size_t index) { return parse_integer(words[index]).value_or(0); };
+  const auto size = [&](std::size_t index) {
+    return static_cast<std::uint64_t>(std::max<std::int64_t>(0, number(index)));
+  };
+  if (kind == "started" && words.size() >= 4 && number(1) > 0) {
+    *this = {starts + 1, words[0], words[1], number(2), slurm::expand_hostlist(words[3])};
+  } else if (kind == "exited" && words.size() >= 5 && parse_integer(words[0])) {
+    exit = Exit{static_cast<int>(number(0)), number(1), size(2), size(3), size(4)};
+  } else if (kind == "fault" && fault.empty()) {
+    std::tie(fault, fault_detail) = split_once(rest, ' ');
+  } else if (kind == "gpu") {
+    const auto [name, version] = split_once(rest, ',');
+    gpu = trim(name);
+    driver = trim(version);
+  } else if (kind == "warned") {
+    warned_at = number(0);
+  } else if (kind == "phase") {
+    phase = rest;
+  }
+  healthy |= kind == "healthy";
+  launched |= kind == "launched";
+  signalled |= kind == "signalled";
+  step_signalled |= kind == "step_signalled";
+  step_killed |= kind == "step_killed";
+  out_of_memory |= kind == "out_of_memory";
+}
+
+}  // namespace bridge

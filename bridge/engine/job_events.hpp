@@ -1,0 +1,52 @@
+#pragma once
+
+#include "schedulers/slurm/job_state.hpp"
+#include "support/text.hpp"
+#include "support/time.hpp"
+
+namespace bridge {
+
+/// What a task's wrapper, and Slurm's daemon beside it, have written in its events file.
+struct JobEvents {
+  struct Exit {
+    int code = 0;
+    UnixTime time = 0;
+    std::uint64_t log_size = 0;
+    std::uint64_t result_count = 0;
+    std::uint64_t result_bytes = 0;
+  };
+
+  /// More than one after a requeue; the other fields are of the last start.
+  int starts = 0;
+  /// The task's own id, and the one that sbatch gave.
+  std::string raw_id;
+  std::string job_id;
+  UnixTime started_at = 0;
+  Strings nodes;
+  /// "setup", "module", "health_check" or "launch".
+  std::string phase;
+  bool healthy = false;
+  bool launched = false;
+  /// Slurm has sent SIGTERM to the whole job.
+  bool signalled = false;
+  /// When the script alone last got a signal, such as the warning of a preemption.
+  UnixTime warned_at = 0;
+  /// One of its `srun` steps got such a signal; one died of it.
+  bool step_signalled = false;
+  bool step_killed = false;
+  /// Why the wrapper gave up.
+  std::string fault;
+  std::string fault_detail;
+  /// The state that Slurm's note on the job's end stands for.
+  std::optional<slurm::JobState> noted_state;
+  bool out_of_memory = false;
+  std::string gpu;
+  std::string driver;
+  std::optional<Exit> exit;
+
+  void read_line(const std::string& line);
+  /// Whether Slurm has, or soon will have, a verdict.
+  bool is_ending() const { return exit || signalled || !fault.empty() || noted_state; }
+};
+
+}  // namespace bridge

@@ -1,0 +1,17 @@
+# shellcheck shell=bash
+# What the bridge tells the wrapper. The end of the batch script sets those that are not empty.
+
+# Always set: the lease in seconds, the project's folder, and whether the log is linked as slurm-ID.out.
+declare SB_lease SB_project SB_links_log
+# Of the job: its name in file names, which of its working folders it uses, and its array's COUNT MIN MAX STEP.
+SB_key='' SB_attempt=1 SB_is_array='' SB_array=()
+# What to run. SB_script is unset where there is only a command.
+unset SB_script
+SB_command=() SB_image='' SB_prepare='' SB_health_check=''
+SB_environment=() SB_site_setup='' SB_modules=() SB_setup=() SB_has_secrets=''
+# Its files.
+SB_packs=() SB_subfolder='' SB_workspace='' SB_caches=() SB_cache_keys=() SB_results=() SB_returns=() SB_has_mailbox=''
+# sbatch's options that the wrapper honours itself.
+SB_chdir='' SB_input='' SB_output='' SB_error='' SB_append='' SB_may_requeue='' SB_queue_timeout=''
+# Set by the file of secrets.
+SB_secret_code='' SB_secret_names=() SB_masks=()

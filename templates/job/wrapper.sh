@@ -1,0 +1,18 @@
+# shellcheck shell=bash source-path=SCRIPTDIR/..
+# The wrapper: the part of every batch script that runs the user's command and reports on it.
+
+source ./job/shell_state.sh
+source ./job/variables.sh
+source ./shared/protocol.sh
+source ./shared/disk.sh
+source ./shared/results.sh
+source ./job/events.sh
+source ./job/folder.sh
+source ./job/signals.sh
+source ./job/watch.sh
+source ./job/mask.sh
+source ./job/log.sh
+source ./job/login.sh
+source ./job/container.sh
+source ./job/payload.sh
+source ./job/supervise.sh

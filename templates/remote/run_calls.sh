@@ -1,0 +1,18 @@
+# shellcheck shell=bash source-path=SCRIPTDIR/..
+# All that the bridge calls on the login node for a run. Most have a C++ function of the same name in bridge/remote.
+
+# These two are loaded with each login already.
+# shellcheck source=remote/shell.sh
+source /dev/null
+# shellcheck source=remote/session.sh
+source /dev/null
+
+source ./shared/results.sh
+source ./remote/runs.sh
+source ./remote/bad_nodes.sh
+source ./remote/jobs.sh
+source ./remote/groups.sh
+source ./remote/submit.sh
+source ./remote/watch.sh
+source ./remote/files.sh
+source ./remote/gc.sh

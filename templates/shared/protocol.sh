@@ -1,0 +1,10 @@
+# shellcheck shell=bash disable=SC2034
+# What the shell code and the bridge must agree on. The build turns each line into a constant of protocol.hpp.
+
+# The status of any request to a run that has no folder.
+SB_exit_no_such_run=66
+# The run's folder lacks a part.
+SB_exit_damaged_run=67
+# The wrapper's status when it cannot write even an event. The bridge learns it from Slurm.
+SB_exit_cannot_write=122
+SB_damaged_stage_message='the staged files are damaged'
