@@ -45,7 +45,7 @@ std::string shell_program(std::string_view name) {
   for (const auto& line : split_lines(template_text(name))) {
     if (line.starts_with(source))
       program += shell_program(line.substr(source.size()));
-    else if (!trim(line).starts_with("# shellcheck "))
+    else if (!line.starts_with("# shellcheck shell="))
       program += line + "\n";
   }
   return program;

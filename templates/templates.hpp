@@ -9,7 +9,7 @@ namespace bridge {
 /// A file below `templates/`, such as "job/wrapper.sh", as it was at build time.
 std::string_view template_text(std::string_view name);
 
-/// A shell template with the files that it sources in place of those lines, and no directives for shellcheck.
+/// A shell template with the files that it sources in place of those lines.
 std::string shell_program(std::string_view name);
 
 /// What `{{name}}` does to a value. `{{{name}}}` inserts it as it is.

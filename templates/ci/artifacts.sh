@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- actions/upload-artifact and actions/download-artifact.
 
 # Sets sb_starts to the beginning of each pattern that has no wildcard, and sb_top to the deepest folder that

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- buildkite-agent, as far as a job needs it: artifact, meta-data and annotate.
 
 # Sets $operands and $flags. The first argument lists the flags that take a value.
@@ -35,12 +35,12 @@ sb_upload_files() {
   echo "uploaded ${#sb_found[@]} file(s) for $1" >&2
 }
 
-# sb_search_files QUERY STEP: sets $matches to the paths that fit, oldest first, and $bundles to the newest bundle
-# of each. Here * also matches a slash.
+# sb_search_files QUERY STEP: sets $found_paths to the paths that fit, oldest first, and $found_bundles to the
+# newest bundle of each. Here * also matches a slash.
 sb_search_files() {
   local kind name owner id query=${1#./} copy=$sb_private/records.$BASHPID found=()
   local -A newest=()
-  query=${query//'**/'/*} matches=() bundles=()
+  query=${query//'**/'/*} found_paths=() found_bundles=()
   sb_copy_records "$copy" || return
   while IFS= read -r -d '' kind && IFS= read -r -d '' name && IFS= read -r -d '' owner && IFS= read -r -d '' id; do
     # shellcheck disable=SC2053
@@ -50,22 +50,22 @@ sb_search_files() {
   rm -f "$copy"
   for name in "${found[@]}"; do
     id=${name%%/*} name=${name#*/}
-    [[ ${newest[/$name]} != "$id" ]] || matches+=("$name") bundles+=("$id")
+    [[ ${newest[/$name]} != "$id" ]] || found_paths+=("$name") found_bundles+=("$id")
   done
-  ((${#matches[@]})) || [[ ${flags[allow-empty-results]-} ]] || sb_error "no artifact matches $1${2:+ in the step $2}"
+  ((${#found_paths[@]})) || [[ ${flags[allow-empty-results]-} ]] || sb_error "no artifact matches $1${2:+ in the step $2}"
 }
 
 sb_download_files() {
   local at paths=()
-  for at in "${!matches[@]}"; do
-    paths+=("${matches[at]}")
-    [[ ${bundles[at]} != "${bundles[at + 1]-}" ]] || continue
+  for at in "${!found_paths[@]}"; do
+    paths+=("${found_paths[at]}")
+    [[ ${found_bundles[at]} != "${found_bundles[at + 1]-}" ]] || continue
     # As with the real agent, "app/x" downloaded to "app" is not put in "app/app".
     if [[ $1 != */ && ${paths[0]} == "${1##*/}"/* ]]; then set -- "$(dirname -- "$1")/"; fi
-    sb_unbundle "${bundles[at]}" "$1" "${paths[@]}" || return
+    sb_unbundle "${found_bundles[at]}" "$1" "${paths[@]}" || return
     paths=()
   done
-  echo "downloaded ${#matches[@]} file(s)" >&2
+  echo "downloaded ${#found_paths[@]} file(s)" >&2
 }
 
 # sb_meta_data get|exists|keys [KEY]
@@ -87,7 +87,7 @@ sb_meta_data() {
 }
 
 sb_agent() {
-  local operands=() matches bundles value shift_by context kind=annotation
+  local operands=() found_paths found_bundles value shift_by context kind=annotation
   local -A flags=()
   sb_agent_arguments 'step default style context priority scope content-type' "$@" || return
   set -- "${operands[@]}"
@@ -96,7 +96,7 @@ sb_agent() {
   case "$#:${1-} ${2-}" in
     '3:artifact upload') sb_upload_files "$3" ;;
     '4:artifact download') sb_search_files "$3" "${flags[step]-}" && sb_download_files "$4" ;;
-    '3:artifact search') sb_search_files "$3" "${flags[step]-}" && printf '%s\n' "${matches[@]}" ;;
+    '3:artifact search') sb_search_files "$3" "${flags[step]-}" && printf '%s\n' "${found_paths[@]}" ;;
     [34]':meta-data set')
       value=${4-$(cat)}
       [[ $3 && $value == *[![:space:]]* ]] || sb_error 'meta-data needs a key and a value' || return

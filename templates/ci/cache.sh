@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- actions/cache. An entry is a folder among the project's caches, on the side where the job runs. It appears
 # by a rename and never changes.
 
@@ -46,7 +46,7 @@ sb_restore_cache() {
   touch -c "$sb_entry"
   echo "found the cache $key"
   sb_set "$outputs.cache-matched-key" "$key" "$outputs.cache-hit" false
-  [[ $key != "$2" ]] || sb[$outputs.cache-hit]=true
+  [[ $key != "$2" ]] || sb["$outputs.cache-hit"]=true
 }
 
 # sb_save_cache PATTERNS KEY REF: a cache that cannot be saved fails no job.

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2015,SC2154
+# shellcheck shell=bash disable=SC2015
 # --- The checkout. A bridge sends the repository with the job; without one it is cloned from $SB_REPOSITORY.
 
 # sb_clone FOLDER COMMIT DEPTH SUBMODULES

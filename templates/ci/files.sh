@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- Globs as actions take them: one to a line, with ** for any depth, ~ for the home and ! to leave out.
 
 # Sets sb_patterns, as absolute paths that keep their "!".

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2034
 # --- GitHub's files for a step's results, and composite actions.
 
 # sb_read_assignments FILE PREFIX: lines of NAME=VALUE, or NAME<<END with the value on the lines up to END.

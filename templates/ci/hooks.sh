@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2004,SC2015,SC2016,SC2034,SC2154
+# shellcheck shell=bash disable=SC2004,SC2015,SC2016,SC2034
 # --- The phases of a Buildkite job, each with its hooks from the checkout's .buildkite/hooks.
 
 sb_has_hook() { [[ -f $sb_workspace/.buildkite/hooks/$1 ]]; }

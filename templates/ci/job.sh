@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- The job: its folders, its state from one allocation to the next, and its report to the bridge.
 
 sb_error() {
@@ -24,16 +24,16 @@ sb_find_folders() {
   fi
   sb_workspace=$sb_home/workspace sb_private=$sb_home/private
   mkdir -p "$sb_store" "$sb_workspace" "$sb_home"/{temp,tools,home} "$sb_private" && chmod 700 "$sb_private" || return
-  sb[github.workspace]=$sb_workspace sb[github.event_path]=$sb_home/event.json
-  sb[retry_count]=${SB_RETRY_COUNT:-0} sb[runner.workspace]=$sb_home
-  sb[build_path]=$sb_root/projects/$sb_project/caches/buildkite
-  sb[github.env]=$sb_private/GITHUB_ENV sb[github.path]=$sb_private/GITHUB_PATH
-  sb[github.output]=$sb_private/GITHUB_OUTPUT sb[github.step_summary]=$sb_private/GITHUB_STEP_SUMMARY
-  sb[runner.temp]=$sb_home/temp sb[runner.tool_cache]=$sb_home/tools sb[runner.name]=${SLURMD_NODENAME:-$HOSTNAME}
+  sb['github.workspace']=$sb_workspace sb['github.event_path']=$sb_home/event.json
+  sb['retry_count']=${SB_RETRY_COUNT:-0} sb['runner.workspace']=$sb_home
+  sb['build_path']=$sb_root/projects/$sb_project/caches/buildkite
+  sb['github.env']=$sb_private/GITHUB_ENV sb['github.path']=$sb_private/GITHUB_PATH
+  sb['github.output']=$sb_private/GITHUB_OUTPUT sb['github.step_summary']=$sb_private/GITHUB_STEP_SUMMARY
+  sb['runner.temp']=$sb_home/temp sb['runner.tool_cache']=$sb_home/tools sb['runner.name']=${SLURMD_NODENAME:-$HOSTNAME}
   case $HOSTTYPE in
-    x86_64) sb[runner.arch]=X64 ;;
-    aarch64) sb[runner.arch]=ARM64 ;;
-    *) sb[runner.arch]=${HOSTTYPE^^} ;;
+    x86_64) sb['runner.arch']=X64 ;;
+    aarch64) sb['runner.arch']=ARM64 ;;
+    *) sb['runner.arch']=${HOSTTYPE^^} ;;
   esac
   # A job without a checkout must not find a repository that its folder happens to lie in.
   export GIT_CEILING_DIRECTORIES=$sb_home
@@ -46,7 +46,7 @@ sb_secrets() {
     variable=SB_SECRET_$name
     [[ $sb_mailbox ]] || variable=$name
     [[ ${!variable+set} ]] || continue
-    sb[secrets.${name,,}]=${!variable}
+    sb["secrets.${name,,}"]=${!variable}
     sb_add_mask "${!variable}"
     unset "$variable"
   done
@@ -82,7 +82,7 @@ sb_mark_cancelled() {
 # The running step is told to end; steps that ask for always() or cancelled() get the time that remains.
 sb_on_signal() {
   [[ ${sb[status]} != cancelled ]] || return 0
-  sb[exit_code]=143
+  sb['exit_code']=143
   sb_mark_cancelled
 }
 
@@ -96,7 +96,7 @@ sb_load_state() {
 sb_save_state() {
   local key
   ((sb_allocation < sb_allocations)) || return 0
-  sb[elapsed]=$((${sb[elapsed]:-0} + SECONDS))
+  sb['elapsed']=$((${sb[elapsed]:-0} + SECONDS))
   for key in "${!sb[@]}"; do
     [[ $key == secrets.* ]] || printf '%s\0' "$key" "${sb[$key]}"
   done >"$sb_private/state"
@@ -140,16 +140,16 @@ sb_main() {
   exec </dev/null {sb_nap_pipe}<> <(:)
   sb_find_folders && cd "$sb_workspace" || exit 125
   trap sb_clean_up EXIT
-  if [[ -e $sb_private/state ]]; then sb_load_state; else sb[status]=success; fi
+  if [[ -e $sb_private/state ]]; then sb_load_state; else sb['status']=success; fi
   trap sb_on_signal TERM INT
   take_secrets
   sb_open_log
   unset "${!SB_SECRET_@}" SB_MAILBOX SB_REPORT SB_SUMMARY SB_ROOT SB_RETRY_COUNT
   set_up_job
-  [[ ! $sb_failed ]] || sb[status]=failure
+  [[ ! $sb_failed ]] || sb['status']=failure
   run_steps
-  sb_save_state && finish_job || sb[status]=failure
-  sb_flush_log last || sb[status]=failure
+  sb_save_state && finish_job || sb['status']=failure
+  sb_flush_log last || sb['status']=failure
   [[ ${sb[status]} != success ]] || exit 0
   exit "${sb[exit_code]:-1}"
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # --- The log. All output passes through one filter. It carries out ::add-mask:: and ::set-output, and sends the rest
 # to a masking process. It buffers only what may be the start of a command, so a line may have any length.
 

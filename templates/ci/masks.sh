@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2034,SC2154
+# shellcheck shell=bash disable=SC1003,SC2034
 # --- The texts to mask. A step can add a secret on the node, so this repeats the forms of `texts_to_mask` in
 # support/secrets.cpp. A unit test holds the two equal.
 
@@ -17,7 +17,7 @@ sb_add_texts() {
 # sb_add_base64_forms BYTE...: from each of the first three bytes, with and without the last letters, which
 # depend on what follows. The base64 program would cost three processes for each mask.
 sb_add_base64_forms() {
-  local letters=ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/ padding===
+  local letters=ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/ padding='=='
   local skipped byte bits count certain whole at
   for ((skipped = 0; skipped < 3 && $# > 0; ++skipped)); do
     certain='' bits=0 count=0

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # --- SSH keys. They go into the job's own folder, and ssh, scp and sftp are wrapped to read the config there.
 
 # sb_install_ssh_key KEY NAME KNOWN_HOSTS CONFIG

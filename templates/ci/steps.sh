@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- Steps: their variables, their outcomes, and the programs that they run.
 
 # sb_env NAME VALUE...: for this step alone.
@@ -36,7 +36,7 @@ sb_limit_step() {
 
 sb_time_out_job() {
   sb_error 'the job has reached its time limit'
-  sb[timed_out]=1 sb[exit_code]=124 sb_job_deadline=$((SECONDS + 300))
+  sb['timed_out']=1 sb['exit_code']=124 sb_job_deadline=$((SECONDS + 300))
   sb_mark_cancelled
 }
 

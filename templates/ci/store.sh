@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088,SC2154
+# shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
 # --- What the jobs of a pipeline share: a list of records (KIND NAME OWNER VALUE), and bundles, which are tar files
 # that records name. A watching bridge keeps both. Without one, they are files in the store, with the records in its
 # folder `board`.

@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # Containers, through Apptainer (or Singularity) or Pyxis. The caller sets these:
-# shellcheck disable=SC2154
 #   image         a path on the cluster, or a registry's name for the image
 #   root          the bridge's folder, where pulled images are kept
 #   work, run     folders that the container sees under their own names
@@ -9,6 +8,7 @@
 #   image_variables  optional: an array with the names of variables that win over the image's own
 #   image_user, image_password  optional: for the pull alone (default: Apptainer's own variables)
 #   image_private  optional: a folder for the password during a pull (default: $run)
+declare -a image_launcher image_variables
 
 # run_in_image COMMAND...: replaces this shell with the command, in the image and in the current folder.
 run_in_image() {
@@ -128,16 +128,17 @@ pull_with_pyxis() (
 
 # Enroot's own hook passes the allocated GPUs in, if the image or the job asks for any.
 run_in_pyxis() {
-  local file names=''
+  local file name_list=''
   cached_image sqsh pull_with_pyxis
   if ((${#image_variables[@]})) && [[ $srun_help == *--container-env* ]]; then
-    printf -v names '%s,' "${image_variables[@]}"
+    printf -v name_list '%s,' "${image_variables[@]}"
   elif ((${#image_variables[@]})); then
     echo "slurm-bridge: this Pyxis has no --container-env, so a variable that the image sets keeps its value" >&2
   fi
   [[ ${CUDA_VISIBLE_DEVICES-} ]] && export NVIDIA_VISIBLE_DEVICES=${NVIDIA_VISIBLE_DEVICES:-all} \
     NVIDIA_DRIVER_CAPABILITIES=${NVIDIA_DRIVER_CAPABILITIES:-compute,utility}
   exec "${image_launcher[@]}" srun --nodes=1 --ntasks=1 \
-    ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --export=ALL ${names:+"--container-env=${names%,}"} \
+    ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --export=ALL \
+    ${name_list:+"--container-env=${name_list%,}"} \
     --container-image="$file" --container-mounts="$mounts" --container-workdir="$PWD" "$@"
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # A pipeline's concurrency groups; groups.sh numbers their members. A member is a folder with these files:
 #   OWNER      named by the bridge, which rewrites it regularly. It holds the status: "POLICY live" or "POLICY done"
 #   .run       the id of its run; absent for a member of release 0.1.0

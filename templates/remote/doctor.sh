@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # What `doctor` asks of a login node. Each function prints a fact, or fails with the cause.
 
 # Prints bash's version, and fails with the tools that are missing or not GNU's.

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # What a pipeline asks of the login node when it has ended.
 
 # tidy_pipeline RUN: removes the artifacts, which the runner has by now, and any SSH key that a killed job has left.

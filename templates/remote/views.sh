@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # What the admin views ask of a cluster.
 
 # A job that Slurm has forgotten is an empty answer.

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <set>
 
-#include "bridge/ci/compile/shell_library.hpp"
 #include "bridge/ci/expression/evaluate.hpp"
 #include "bridge/ci/expression/to_bash.hpp"
 #include "bridge/job/run_request.hpp"
@@ -209,7 +208,7 @@ Script compile_script(Job job, const std::vector<Allocation>& allocations, std::
                                  {"allocation", index + 1},
                                  {"allocations", allocations.size()},
                                  {"functions", functions},
-                                 {"library", library_for(join(functions, ""))}},
+                                 {"library", shell_program("ci/library.sh")}},
                                 Escape::shell);
   return script;
 }

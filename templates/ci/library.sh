@@ -1,0 +1,22 @@
+# shellcheck shell=bash source-path=SCRIPTDIR/..
+# What the steps of a pipeline's job call. Every job's script ends with it.
+
+# The script sets these before.
+declare sb_job sb_project sb_allocation sb_allocations
+
+source ./ci/expressions.sh
+source ./ci/job.sh
+source ./job/mask.sh
+source ./ci/masks.sh
+source ./ci/log.sh
+source ./ci/steps.sh
+source ./ci/github.sh
+source ./ci/hooks.sh
+source ./ci/buildkite.sh
+source ./ci/checkout.sh
+source ./ci/artifacts.sh
+source ./ci/cache.sh
+source ./ci/ssh_key.sh
+source ./ci/files.sh
+source ./ci/store.sh
+source ./job/container.sh

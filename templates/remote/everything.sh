@@ -1,0 +1,8 @@
+# shellcheck shell=bash source-path=SCRIPTDIR/..
+# For shellcheck alone: all that runs on the login node, as one program.
+
+source ./remote/run_calls.sh
+source ./remote/concurrency.sh
+source ./remote/pipelines.sh
+source ./remote/views.sh
+source ./remote/doctor.sh
