@@ -15,7 +15,7 @@ expand_pattern() {
       n | t) value=0 ;;
       r) value=${SLURM_RESTART_COUNT:-0} ;;
       %) name+=% && continue ;;
-      N) name+=${HOSTNAME%%.*} && continue ;;
+      N) value=$(uname -n) && name+=${value%%.*} && continue ;;
       s) name+='batch' && continue ;;
       u) name+=$USER && continue ;;
       x) name+=$SLURM_JOB_NAME && continue ;;

@@ -1,4 +1,4 @@
-"""The functions of the wrapper and of the login node, each by itself. Python's own functions give the expected values."""
+"""The shell functions of the wrapper and of the login node, each by itself."""
 
 import random
 import re
