@@ -224,9 +224,10 @@ std::vector<Candidate> gather_trials(std::vector<Run>& base, std::vector<Run>& n
         const auto [position, is_new] =
             positions.try_emplace({run.system, measurement.name}, candidates.size());
         if (is_new) {
-          candidates.push_back({.finding = {measurement.name, run.system, measurement.unit,
-                                            rules.direction_for(measurement.name, measurement.direction)},
-                                .threshold = rules.threshold_for(measurement.name)});
+          Candidate& candidate = candidates.emplace_back();
+          candidate.finding = {measurement.name, run.system, measurement.unit,
+                               rules.direction_for(measurement.name, measurement.direction)};
+          candidate.threshold = rules.threshold_for(measurement.name);
         }
         (candidates[position->second].*side).push_back(&measurement);
       }
