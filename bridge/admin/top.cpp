@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "bridge/admin/screen.hpp"
 #include "bridge/admin/top_feed.hpp"
