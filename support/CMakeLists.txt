@@ -1,8 +1,10 @@
+find_package(CURL REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(spdlog REQUIRED)
 find_path(UTF8PROC_INCLUDE utf8proc.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
-bridge_layer(support LIBRARIES Iconv::Iconv OpenSSL::Crypto ${UTF8PROC_LIBRARY} spdlog::spdlog)
-target_include_directories(bridge_support SYSTEM PRIVATE ${UTF8PROC_INCLUDE} ${XXHASH_INCLUDE})
+bridge_layer(support LIBRARIES Iconv::Iconv OpenSSL::Crypto ${UTF8PROC_LIBRARY} spdlog::spdlog ${CMAKE_DL_LIBS})
+# Only libcurl's headers: the library is loaded on first use.
+target_include_directories(bridge_support SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${UTF8PROC_INCLUDE} ${XXHASH_INCLUDE})
 target_link_libraries(bridge_support PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "bridge/results/compare/comparison_output.hpp"
-#include "bridge/results/publish/http.hpp"
 #include "support/hash.hpp"
+#include "support/http.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
@@ -34,27 +34,6 @@ std::string github_repository() {
     throw Error("the pull request's repository is not known", "set GITHUB_REPOSITORY to OWNER/NAME");
   const std::string name = parts[parts.size() - 2] + "/" + parts.back();
   return name.ends_with(".git") ? name.substr(0, name.size() - 4) : name;
-}
-
-std::string header_of(const HttpResponse& response, const std::string& name) {
-  const auto header = response.headers.find(name);
-  return header == response.headers.end() ? "" : header->second;
-}
-
-/// How long GitHub asks to be left alone, if this is a rate limit.
-std::optional<Seconds> rate_limit_wait(const HttpResponse& response) {
-  if (response.status != 403 && response.status != 429) return std::nullopt;
-  if (const auto seconds = parse_integer(header_of(response, "retry-after"))) return Seconds(*seconds);
-  if (header_of(response, "x-ratelimit-remaining") == "0") {
-    const auto reset = parse_integer(header_of(response, "x-ratelimit-reset")).value_or(0);
-    return Seconds(std::max<std::int64_t>(reset - unix_now(), 0) + 1);
-  }
-  if (response.status == 429 || contains(to_lower(response.body), "rate limit")) return Seconds(60);
-  return std::nullopt;
-}
-
-bool is_passing_fault(const HttpResponse& response) {
-  return response.status == 0 || response.status >= 500;
 }
 
 class CommentThread {
@@ -97,7 +76,7 @@ private:
                           "Expect:"};
     for (int attempt = 1;; ++attempt) {
       HttpResponse response = http_request(method, url, headers, body);
-      const auto wait = rate_limit_wait(response);
+      const auto wait = response.rate_limit_wait();
       if (wait && (*wait > longest_wait || attempt == github_attempts)) {
         throw Error("GitHub's rate limit holds the comment back for " + format_duration(*wait),
                     "run the step again then");
@@ -105,9 +84,9 @@ private:
       if (wait) {
         log::info("GitHub's rate limit: waiting {}", format_duration(*wait));
         pause_for(*wait);
-      } else if (response.status / 100 == 3 && is_on_api(header_of(response, "location")) &&
+      } else if (response.status / 100 == 3 && is_on_api(response.header("location")) &&
                  attempt < github_attempts) {
-        url = header_of(response, "location");
+        url = response.header("location");
       } else {
         return response;
       }
@@ -115,7 +94,7 @@ private:
   }
 
   std::string next_page(const HttpResponse& response) const {
-    for (const auto& link : split(header_of(response, "link"), '<')) {
+    for (const auto& link : split(response.header("link"), '<')) {
       const auto [url, relation] = split_once(link, '>');
       if (contains(relation, "rel=\"next\"") && is_on_api(url)) return url;
     }
@@ -161,7 +140,7 @@ void post_comment(const PullRequest& pull_request, const Comparison& comparison,
   HttpResponse response;
   try {
     // Each try lists the comments anew: a request that seemed to fail may have made one.
-    for (int attempt = 1; attempt <= github_attempts && is_passing_fault(response); ++attempt) {
+    for (int attempt = 1; attempt <= github_attempts && response.is_passing_fault(); ++attempt) {
       pause_for(Seconds(attempt - 1));
       response = thread.put(marker, text);
     }
@@ -177,8 +156,8 @@ void post_comment(const PullRequest& pull_request, const Comparison& comparison,
   const std::string cause = answer.is_object() ? answer.value("message", "") : response.body.substr(0, 200);
   throw Error(fmt::format("cannot comment on {}: {}{}", place, cause,
                           response.status == 0 ? "" : fmt::format(" (HTTP {})", response.status)),
-              is_passing_fault(response) ? "check that " + pull_request.api_url + " can be reached"
-                                         : "check that GITHUB_TOKEN is valid and can see this repository");
+              response.is_passing_fault() ? "check that " + pull_request.api_url + " can be reached"
+                                          : "check that GITHUB_TOKEN is valid and can see this repository");
 }
 
 void write_step_summary(const Comparison& comparison, const std::string& title) {

@@ -2,8 +2,9 @@
 
 #include "support/environment.hpp"
 #include "support/text.hpp"
+#include "support/time.hpp"
 
-namespace bridge::results {
+namespace bridge {
 
 struct HttpResponse {
   /// 0 if no answer came; `body` then says why.
@@ -11,10 +12,17 @@ struct HttpResponse {
   /// By name in lower case.
   Variables headers;
   std::string body;
+
+  /// Empty if there is none. `name` is in lower case.
+  std::string header(const std::string& name) const;
+  /// No answer, or an error of the server: the same request may work later.
+  bool is_passing_fault() const { return status == 0 || status >= 500; }
+  /// How long the server asks to be left alone, if this is a rate limit in GitHub's or HTTP's form.
+  std::optional<Seconds> rate_limit_wait() const;
 };
 
 /// Follows no redirect. libcurl is loaded on the first call, so that no other command pays for it.
 HttpResponse http_request(const std::string& method, const std::string& url, const Strings& headers,
                           const std::string& body);
 
-}  // namespace bridge::results
+}  // namespace bridge

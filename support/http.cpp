@@ -1,20 +1,21 @@
-#include "bridge/results/publish/http.hpp"
+#include "support/http.hpp"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "support/error.hpp"
 
-namespace bridge::results {
+namespace bridge {
 namespace {
 
 void* open_libcurl() {
   for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
     if (void* library = ::dlopen(name, RTLD_NOW | RTLD_LOCAL)) return library;
   }
-  throw Error("a pull-request comment needs libcurl, which cannot be loaded: " + std::string(::dlerror()),
+  throw Error("a request over HTTP needs libcurl, which cannot be loaded: " + std::string(::dlerror()),
               "install it: the package is libcurl4 on Debian and Ubuntu, libcurl on Red Hat");
 }
 
@@ -45,6 +46,22 @@ std::size_t collect_response(char* bytes, std::size_t /*one*/, std::size_t size,
 }
 
 }  // namespace
+
+std::string HttpResponse::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+std::optional<Seconds> HttpResponse::rate_limit_wait() const {
+  if (status != 403 && status != 429) return std::nullopt;
+  if (const auto seconds = parse_integer(header("retry-after"))) return Seconds(*seconds);
+  if (header("x-ratelimit-remaining") == "0") {
+    const auto reset = parse_integer(header("x-ratelimit-reset")).value_or(0);
+    return Seconds(std::max<std::int64_t>(reset - unix_now(), 0) + 1);
+  }
+  if (status == 429 || contains(to_lower(body), "rate limit")) return Seconds(60);
+  return std::nullopt;
+}
 
 HttpResponse http_request(const std::string& method, const std::string& url, const Strings& headers,
                           const std::string& body) {
@@ -78,4 +95,4 @@ HttpResponse http_request(const std::string& method, const std::string& url, con
   return response;
 }
 
-}  // namespace bridge::results
+}  // namespace bridge
