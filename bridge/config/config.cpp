@@ -22,12 +22,13 @@ void read_key(const TomlValue& table, std::string_view key, slurm::Options& into
 
 void read_site(const TomlValue& table, const fs::path& folder, Site& site) {
   table.allow_keys({"host", "root", "slurm-options", "setup", "health-check", "transport", "ssh-config",
-                    "identity", "known-hosts", "keep"});
+                    "identity", "known-hosts", "keep", "node"});
   read_key(table, "host", site.endpoint.host);
   read_key(table, "root", site.root);
   read_key(table, "slurm-options", site.options);
   read_key(table, "setup", site.setup);
   read_key(table, "health-check", site.health_check);
+  read_key(table, "node", site.node);
   read_credential_files(table, folder, site.endpoint);
   if (const auto* value = table.find("keep")) {
     site.keep = parse_at(*value, parse_duration);
@@ -43,6 +44,21 @@ void read_site(const TomlValue& table, const fs::path& folder, Site& site) {
   }
 }
 
+void read_label(const TomlValue& table, Label& label) {
+  table.allow_keys({"slurm-options", "local", "site", "setup", "modules", "image"});
+  read_key(table, "slurm-options", label.options);
+  read_key(table, "local", label.local);
+  read_key(table, "site", label.site);
+  read_key(table, "setup", label.setup);
+  read_key(table, "image", label.image);
+  if (const auto* value = table.find("modules")) {
+    label.modules = split(join(value->texts(), " "), ' ');
+    std::erase(label.modules, "");
+  }
+  if (label.local && !label.site.empty())
+    throw table.error("a local label cannot have a site", "remove 'local' or 'site'");
+}
+
 void read_config(const fs::path& file, Config& config) {
   const TomlValue root = TomlValue::load(file);
   root.allow_keys({"default-site", "sites", "labels", "actions", "images"});
@@ -54,11 +70,7 @@ void read_config(const fs::path& file, Config& config) {
     config.sites[name].name = name;
     read_site(table, fs::absolute(file).parent_path(), config.sites[name]);
   }
-  for (const auto& [name, table] : entries("labels")) {
-    table.allow_keys({"slurm-options", "local"});
-    read_key(table, "slurm-options", config.labels[name].options);
-    read_key(table, "local", config.labels[name].local);
-  }
+  for (const auto& [name, table] : entries("labels")) read_label(table, config.labels[name]);
   for (const auto& [name, table] : entries("actions")) {
     table.allow_keys({"skip", "run"});
     ActionOverride action;

@@ -16,6 +16,8 @@ struct Site {
   slurm::Options options;
   std::string setup;
   std::string health_check;
+  /// The program that runs JavaScript actions there.
+  std::string node;
   /// How long runs and staging data stay on the cluster after their last use.
   Seconds keep = std::chrono::days(14);
 };
@@ -24,6 +26,13 @@ struct Site {
 struct Label {
   slurm::Options options;
   bool local = false;
+  /// A name in `[sites]`, or "sandbox". Empty for the command's own site.
+  std::string site;
+  /// Runs after the site's.
+  std::string setup;
+  Strings modules;
+  /// For a job that names none itself.
+  std::string image;
 };
 
 /// The replacement for a GitHub action that is not built in.
@@ -36,6 +45,7 @@ struct ActionOverride {
 struct Config {
   std::string default_site;
   std::map<std::string, Site> sites;
+  /// A key may be a glob: see `map_labels`.
   std::map<std::string, Label> labels;
   std::map<std::string, ActionOverride> actions;
   std::map<std::string, std::string> images;

@@ -57,7 +57,7 @@ Conversion convert_allocation(const PlannedJob& planned, const std::vector<Alloc
                           .directives = options.directives(),
                           .stands_alone = true,
                           .setup = placement.local ? "" : invocation.site.setup,
-                          .modules = modules_of(job, invocation.config)};
+                          .modules = placement.modules};
   const Script draft = compile_script(job, allocations, index, invocation.config, settings);
   for (const auto& question : draft.questions) {
     const std::string source = printable(question.source());

@@ -108,7 +108,7 @@ JobSpec JobRun::make_spec(Sources& sources) {
     spec.environment["SB_ROOT"] = fs::absolute(state_folder());
   } else {
     spec.options = allocation_options(job_, allocation, placement_, invocation_.site, job_values_);
-    spec.modules = modules_of(job_, invocation_.config);
+    spec.modules = placement_.modules;
   }
   return spec;
 }
