@@ -90,7 +90,8 @@ sb_filter_open_line() {
 sb_filter_log() {
   trap '' TERM INT HUP
   local LC_ALL=C text='' piece is_mid_line='' resume_at='' has_failed='' masking='' masking_done masks_in_use=0
-  exec {masking_done}<> <(:)
+  # A nap pipe of its own: of two readers that one byte wakes, the second would wait for ever.
+  exec {masking_done}<> <(:) {sb_nap_pipe}<> <(:)
   while IFS= read -r -d '' -n 1 piece; do
     text+=$piece
     if read -r -t 0; then

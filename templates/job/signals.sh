@@ -24,10 +24,16 @@ has_ended() {
   ! read -r status <"/proc/$1/stat" || [[ $status == *') Z '* ]]
 } 2>/dev/null
 
+# A subshell, because a `read` in a trap takes the timeout from the `read` that the signal has interrupted.
+has_hit_probe() (
+  trap '' "${SB_signals[@]}"
+  nap 0.1
+  has_ended "$SB_probe"
+)
+
 pass_signal() {
   local now
-  nap 0.1
-  if has_ended "$SB_probe"; then
+  if has_hit_probe; then
     [[ $1 != TERM ]] || { SB_signalled=1 && event signalled; }
     [[ -n $SB_signalled ]] || start_probe
     return

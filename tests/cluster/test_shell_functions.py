@@ -57,6 +57,11 @@ def test_file_name_patterns(bash, pattern, name):
     assert bash(WRAPPER, f'{job}; expand_pattern "$1"', pattern) == name
 
 
+def test_a_nap_ends_although_a_signal_has_interrupted_it(bash):
+    code = "catch_signals; { sleep 0.3; kill -USR1 $$; } & nap 1; echo awake; kill -KILL $SB_probe"
+    assert bash(WRAPPER, code) == "awake\n"
+
+
 def test_arguments_arrive_by_name_and_unchanged(bash):
     function = """f() { local a='' b=default items; take_arguments "$@" && printf '<%s>' "$a" "$b" "${items[@]}"; }"""
     values = ["(x y)", "$(touch made)", "--", "%s\n\\n", ""]
