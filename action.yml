@@ -49,6 +49,10 @@ inputs:
     description: Give the job a git repository with this many commits
   cache:
     description: Subfolders to keep on the cluster between runs, one a line
+  workspace:
+    description: The name of a working folder to keep on the cluster, so that builds are incremental
+  fresh-workspace:
+    description: true to empty the workspace first
   retries:
     description: Resubmissions after a fault of the cluster
   health-check:
@@ -154,6 +158,8 @@ runs:
         INPUT_INCLUDE: ${{ inputs.include }}
         INPUT_GIT_DEPTH: ${{ inputs.git-depth }}
         INPUT_CACHE: ${{ inputs.cache }}
+        INPUT_WORKSPACE: ${{ inputs.workspace }}
+        INPUT_FRESH_WORKSPACE: ${{ inputs.fresh-workspace }}
         INPUT_RETRIES: ${{ inputs.retries }}
         INPUT_HEALTH_CHECK: ${{ inputs.health-check }}
         INPUT_NO_LEARNT_EXCLUDES: ${{ inputs.no-learnt-excludes }}

@@ -48,6 +48,7 @@ public:
     step("root", "shell", &Doctor::root);
     step("shared root", "root", &Doctor::sharing);
     step("free space", "root", &Doctor::space);
+    step("workspaces", "root", &Doctor::workspaces);
     step("gpu types", "controller", &Doctor::gpu_types);
     step("options", "controller", &Doctor::options);
     step("containers", "shell", &Doctor::containers);
@@ -161,6 +162,16 @@ private:
     if (parse_integer(root_facts_[2]).value_or(least_files) < least_files)
       throw Error("only " + root_facts_[2] + " more files fit", fix);
     return passed(format_bytes(bytes) + " on the file system; a quota may be less");
+  }
+
+  Check workspaces() {
+    const Strings facts = split(trim(cluster_.require("list the workspaces", {"probe_workspaces"}).out), ' ');
+    if (facts.size() < 2 || facts[0] == "0") return passed("none");
+    const std::string size =
+        facts.size() < 3
+            ? ""
+            : ", " + format_bytes(static_cast<std::uint64_t>(slurm::number_or_zero(facts[2])) * 1024);
+    return passed(fmt::format("{} kept, {} in use{}", facts[0], facts[1], size));
   }
 
   Check gpu_types() {

@@ -7,7 +7,7 @@ namespace bridge::admin {
 struct GarbageItem {
   /// "removed" or "failed"; for a run that stays, "live", "unfetched", "recent" or "newer".
   std::string fate;
-  /// "run", "files", "secrets", "staging", "cache", "image", "leftover" or "note".
+  /// "run", "files", "secrets", "staging", "cache", "workspace", "image", "leftover" or "note".
   std::string kind;
   std::uint64_t bytes = 0;
   Seconds age{0};

@@ -27,6 +27,10 @@ public:
     if (key == "results") append(plan_.results, words(value));
     if (key == "modules") append(job.modules, words(value));
     if (key == "cache") append(job.caches, words(value));
+    // Cells build with different settings, so each has a folder of its own.
+    if (key == "workspace")
+      job.kept_workspace =
+          value.text().empty() ? "" : fill(value, value.text(), Context::plain) + " " + job.name;
     if (key == "retries") job.retries = whole_number(value, 0, 100);
     if (key == "queue-timeout") job.queue_timeout = parse_at(value, parse_duration);
     if (key == "secrets") read_secrets(value);

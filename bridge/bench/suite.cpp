@@ -14,8 +14,9 @@ namespace {
 
 /// The keys that describe a job. They may stand at the top of the file or in a `[when]` table.
 Strings job_keys() {
-  return {"command", "build", "results", "slurm-options", "setup",   "modules",      "env",
-          "secrets", "image", "cache",   "prepare",       "retries", "health-check", "queue-timeout"};
+  return {"command", "build",   "results",      "slurm-options", "setup",
+          "modules", "env",     "secrets",      "image",         "cache",
+          "prepare", "retries", "health-check", "queue-timeout", "workspace"};
 }
 
 using Axis = std::pair<std::string, Strings>;

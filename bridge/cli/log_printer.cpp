@@ -58,9 +58,16 @@ void LogPrinter::write_labelled(const std::string& label, std::string_view bytes
   std::string text;
   if (last_label_ != label && std::exchange(last_letter_, '\n') != '\n') text = "\n";
   last_label_ = label;
-  for (const char letter : bytes) {
-    if (last_letter_ == '\n' || (last_letter_ == '\r' && letter != '\n')) text += label;
-    text += last_letter_ = letter;
+  text.reserve(bytes.size() * 2);
+  // Most logs have no carriage return, so it is searched for only when one has been passed.
+  for (std::size_t at = 0, carriage_return = bytes.find('\r'); at < bytes.size();) {
+    if (last_letter_ == '\n' || (last_letter_ == '\r' && bytes[at] != '\n')) text += label;
+    if (carriage_return < at) carriage_return = bytes.find('\r', at);
+    const std::size_t last = std::min(bytes.substr(0, carriage_return).find('\n', at),
+                                      std::min(carriage_return, bytes.size() - 1));
+    text += bytes.substr(at, last + 1 - at);
+    last_letter_ = bytes[last];
+    at = last + 1;
   }
   write(text);
 }

@@ -99,6 +99,10 @@ JobSpec job_of(const Arguments& arguments, const Config& config) {
   job.health_check = arguments.value("health-check").value_or("");
   if (const auto image = arguments.value("image")) job.image = resolve_image(config, *image);
   job.caches = arguments.values("cache");
+  job.kept_workspace = arguments.value("workspace").value_or("");
+  job.fresh_workspace = arguments.has("fresh-workspace");
+  if (job.kept_workspace.empty() && (job.fresh_workspace || arguments.has("workspace")))
+    throw Error("the workspace has no name", "give --workspace NAME");
   for (const auto& glob : arguments.values("fetch")) job.fetch.push_back({glob, true});
   for (const auto& glob : arguments.values("fetch-optional")) job.fetch.push_back({glob, false});
   job.fetch_to = arguments.value("fetch-to").value_or(".");

@@ -12,6 +12,7 @@ JobEvents::Exit last_exit(const TrackedJob& job) {
   for (const auto& [task, attempt] : job.latest) {
     if (attempt == nullptr || !attempt->evidence.events.exit) continue;
     const JobEvents::Exit& exit = *attempt->evidence.events.exit;
+    if (!exit.has_counted) continue;
     if (exit.time > last.time) last = exit;
     if (exit.time != last.time) continue;
     last.result_count = std::min(last.result_count, exit.result_count);

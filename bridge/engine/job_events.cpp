@@ -27,7 +27,7 @@ void JobEvents::read_line(const std::string& line) {
   if (kind == "started" && words.size() >= 4 && number(1) > 0) {
     *this = {starts + 1, words[0], words[1], number(2), slurm::expand_hostlist(words[3])};
   } else if (kind == "exited" && words.size() >= 5 && parse_integer(words[0])) {
-    exit = Exit{static_cast<int>(number(0)), number(1), size(2), size(3), size(4)};
+    exit = Exit{static_cast<int>(number(0)), number(1), size(2), size(3), size(4), words[3] != "-"};
   } else if (kind == "fault" && fault.empty()) {
     std::tie(fault, fault_detail) = split_once(rest, ' ');
   } else if (kind == "gpu") {

@@ -14,6 +14,8 @@ struct JobEvents {
     std::uint64_t log_size = 0;
     std::uint64_t result_count = 0;
     std::uint64_t result_bytes = 0;
+    /// Of an array, only the last task lists the results.
+    bool has_counted = true;
   };
 
   /// More than one after a requeue; the other fields are of the last start.

@@ -11,10 +11,6 @@ bool is_watched_elsewhere(const RunState& run) {
   return !run.stored.record && run.stored.unwatched <= run.settings.patience * 3;
 }
 
-bool knows_all_jobs(const RunState& run) {
-  return run.stored.has_whole_plan && !run.jobs.empty();
-}
-
 TaskRecord live_record(const Attempt& attempt) {
   const auto& report = attempt.evidence.report;
   const bool runs =
@@ -38,6 +34,10 @@ RunRecord with_own_fetch(RunRecord closed, const RunRecord& own) {
 }
 
 }  // namespace
+
+bool knows_all_jobs(const RunState& run) {
+  return run.stored.has_whole_plan && !run.jobs.empty();
+}
 
 bool expects_retries(const RunState& run) {
   return run.role == Role::driver || is_watched_elsewhere(run);

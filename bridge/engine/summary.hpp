@@ -13,6 +13,8 @@ JobRecord job_record(const RunState& run, const TrackedJob& job, bool counts_on_
 /// itself.
 RunRecord adopted_run_record(const RunState& run, bool has_fetched);
 
+/// Whether the cluster holds the run's whole plan.
+bool knows_all_jobs(const RunState& run);
 /// Whether every job is in Slurm's queue or has finished.
 bool is_all_submitted(const RunState& run);
 /// Whether a run that was taken up from the cluster has nothing more to show.

@@ -7,9 +7,10 @@ namespace bridge {
 namespace {
 
 /// For `git fetch` from the runner's own repository: it serves any commit, and a partial clone may fetch what
-/// it lacks.
+/// it lacks. It looks for no new deltas, so an object has the same bytes in each commit's pack.
 constexpr const char* local_upload_pack =
-    "--upload-pack=GIT_NO_LAZY_FETCH=0 git -c uploadpack.allowAnySHA1InWant=true upload-pack";
+    "--upload-pack=GIT_NO_LAZY_FETCH=0 git -c uploadpack.allowAnySHA1InWant=true -c pack.window=0 "
+    "upload-pack";
 
 /// The remote that a partial clone gets its missing objects from.
 std::optional<std::string> promisor_remote(const fs::path& repository) {
@@ -65,8 +66,17 @@ void make_bare_checkout(const fs::path& repository, const std::string& commit, i
   create_folders(target);
   git(target, {"init", "--quiet", "--template="});
   git(target, {"config", "core.logAllRefUpdates", "false"});
-  Strings fetch{"fetch",  "--quiet",      "--update-shallow",        "--update-head-ok",
-                "--keep", "--no-auto-gc", "--no-recurse-submodules", local_upload_pack};
+  // A delta that names its base by distance would change whenever an object comes between them.
+  Strings fetch{"-c",
+                "repack.useDeltaBaseOffset=false",
+                "fetch",
+                "--quiet",
+                "--update-shallow",
+                "--update-head-ok",
+                "--keep",
+                "--no-auto-gc",
+                "--no-recurse-submodules",
+                local_upload_pack};
   if (depth > 0) fetch.push_back("--depth=" + std::to_string(depth));
   append(fetch, {fs::absolute(repository), id});
   if (depth == 0)

@@ -28,6 +28,15 @@ public:
   virtual void on_end(RunRecord& /*run*/) {}
 };
 
+/// A file on its way to this machine.
+class Copy {
+public:
+  virtual ~Copy() = default;
+  virtual bool has_ended() const = 0;
+  /// Waits for the rest, and throws if the copy has failed.
+  virtual void finish() = 0;
+};
+
 /// A place where jobs run. Only `advance` calls the observer.
 class Executor {
 public:
@@ -51,6 +60,12 @@ public:
   virtual void put(const std::string& job, const std::string& name, const fs::path& source) = 0;
   /// Copies a file from the job's mailbox.
   virtual void get(const std::string& job, const std::string& name, const fs::path& target) = 0;
+  /// Like `get`, but the file may go on travelling during later calls of `advance`. Null if it is here.
+  virtual std::shared_ptr<Copy> begin_get(const std::string& job, const std::string& name,
+                                          const fs::path& target) {
+    get(job, name, target);
+    return nullptr;
+  }
 };
 
 }  // namespace bridge

@@ -57,6 +57,10 @@ struct JobSpec {
   /// Jobs that name one workspace share a working folder, which stays until the run ends. They must not run
   /// at the same time, and are retried only if their command has not begun.
   std::string workspace;
+  /// The name of a working folder that the project keeps between runs. Not together with `workspace`.
+  std::string kept_workspace;
+  /// Empties that folder first.
+  bool fresh_workspace = false;
   Strings caches;
 
   std::vector<FetchGlob> fetch;

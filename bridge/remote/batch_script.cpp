@@ -53,6 +53,8 @@ std::string describe_job(const JobSpec& job, const Strings& packs) {
   set.list("packs", packs);
   set.text("subfolder", job.start_folder == "." ? "" : job.start_folder);
   set.text("workspace", job.workspace.empty() ? "" : job_key(job.workspace));
+  set.text("kept_workspace", job.kept_workspace.empty() ? "" : job_key(job.kept_workspace));
+  set.flag("fresh_workspace", job.fresh_workspace);
   set.list("caches", job.caches);
   set.list("cache_keys", cache_keys);
   set.list("results", results);

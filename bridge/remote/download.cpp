@@ -4,12 +4,15 @@
 #include <span>
 
 #include "support/log.hpp"
+#include "transfer/archive.hpp"
 
 namespace bridge {
 namespace {
 
 constexpr std::uint64_t download_piece_bytes = 4 << 20;
-constexpr std::size_t files_per_request = 200;
+constexpr std::size_t files_per_request = 1000;
+/// Many small files are mostly text, and a large one is often compressed already.
+constexpr std::size_t least_files_to_compress = 64;
 constexpr std::size_t requests_in_flight = 3;
 
 /// One request's worth: several small files, or a piece of a large one.
@@ -18,6 +21,8 @@ struct Portion {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   bool is_piece = false;
+
+  bool is_compressed() const { return files.size() >= least_files_to_compress; }
 };
 
 std::vector<Portion> portions_of(std::span<const RemoteFile> files) {
@@ -50,12 +55,13 @@ public:
       return link_.send({"send_piece", source_ + "/" + portion.files[0].path, std::to_string(portion.offset),
                          std::to_string(portion.size)});
     }
-    Strings command{"send_files", source_};
+    Strings command{portion.is_compressed() ? "send_compressed_files" : "send_files", source_};
     for (const auto& file : portion.files) command.push_back("./" + file.path);
     return link_.send(command);
   }
 
-  void receive(const Portion& portion, const Reply& reply) {
+  void receive(const Portion& portion, Reply reply) {
+    if (portion.is_compressed()) reply.out = gunzip_member(reply.out, portion.size).value_or("");
     if (reply.ok() && reply.out.size() == portion.size) return store(portion, reply.out);
     if (portion.files.size() == 1) return note_unreadable(portion.files[0], reply);
     // The bytes do not show which file is at fault.
@@ -87,8 +93,13 @@ public:
 private:
   void write(const RemoteFile& file, std::uint64_t offset, std::string_view bytes) {
     if (offset == 0) {
-      check_fetch_target(target_, file.path);
-      create_folders((target_ / file.path).parent_path());
+      const auto name_at = file.path.rfind('/') + 1;
+      // A fetch makes no links, so a folder that has passed once stays safe.
+      if (checked_folder_ != file.path.substr(0, name_at) || file.path[name_at] == '.') {
+        check_fetch_target(target_, file.path);
+        create_folders((target_ / file.path).parent_path());
+        checked_folder_ = file.path.substr(0, name_at);
+      }
       open_.emplace(target_ / file.path, file.executable ? 0777 : 0666);
     }
     open_->write(bytes);
@@ -109,6 +120,7 @@ private:
   RunLink& link_;
   std::string source_;
   fs::path target_;
+  std::optional<std::string> checked_folder_;
   std::optional<PendingFile> open_;
 };
 
@@ -164,16 +176,6 @@ std::map<std::string, Error> download_files(RunLink& link, const std::string& so
     progress.advance(portion.size);
   }
   return download.failures;
-}
-
-void download_file(RunLink& link, const std::string& source, const fs::path& target) {
-  PendingFile file(target);
-  for (std::uint64_t offset = 0;; offset += download_piece_bytes) {
-    const Strings command{"send_piece", source, std::to_string(offset), std::to_string(download_piece_bytes)};
-    const Reply reply = link.require("read " + source, link.send(command));
-    file.write(reply.out);
-    if (reply.out.size() < download_piece_bytes) return file.commit();
-  }
 }
 
 }  // namespace bridge

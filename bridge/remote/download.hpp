@@ -21,7 +21,4 @@ std::map<std::string, Error> download_files(RunLink& link, const std::string& so
                                             const std::vector<RemoteFile>& files, const fs::path& target,
                                             const std::optional<std::string>& content = {});
 
-/// Copies one file from the run's folder.
-void download_file(RunLink& link, const std::string& source, const fs::path& target);
-
 }  // namespace bridge

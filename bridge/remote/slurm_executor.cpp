@@ -6,7 +6,6 @@
 #include "bridge/remote/bad_nodes.hpp"
 #include "bridge/remote/batch_script.hpp"
 #include "bridge/remote/collector.hpp"
-#include "bridge/remote/download.hpp"
 #include "bridge/remote/run_calls.hpp"
 #include "bridge/remote/upload.hpp"
 #include "bridge/remote/watch_files.hpp"
@@ -23,6 +22,13 @@ constexpr std::size_t most_collected_at_once = 16;
 bool must_be_answered(const command::Any& any) {
   using namespace command;
   return holds_one_of<LoadRun, StageJobs, ReadExcludes, ReadInventory, ReadLimit, CollectResults>(any);
+}
+
+std::vector<StageUse> stage_uses(const JobSpec& job) {
+  std::vector<StageUse> uses;
+  uses.reserve(job.stages.size());
+  for (const auto& stage : job.stages) uses.emplace_back(stage, !job.kept_workspace.empty());
+  return uses;
 }
 
 }  // namespace
@@ -114,17 +120,18 @@ void SlurmExecutor::run(const command::LoadRun& request) {
 
 void SlurmExecutor::run(const command::StageJobs& request) {
   for (const auto& name : request.damaged) {
-    for (const auto& stage : spec_of(name).stages) packs_.erase(stage);
+    for (const auto& use : stage_uses(spec_of(name))) packs_.erase(use);
   }
   event::JobsStaged staged;
   for (const auto& name : request.jobs) {
     const TrackedJob& job = *state().find_job(name);
     if (!state().cancel_code(job).empty()) continue;
     Strings packs;
-    for (const auto& stage : job.spec.stages) {
-      if (!packs_.contains(stage))
-        packs_.emplace(stage, upload_stage(link_, *stage, "projects/" + project_key(request_.project)));
-      append(packs, packs_.at(stage));
+    for (const auto& use : stage_uses(job.spec)) {
+      if (!packs_.contains(use))
+        packs_.emplace(
+            use, upload_stage(link_, *use.first, "projects/" + project_key(request_.project), use.second));
+      append(packs, packs_.at(use));
     }
     staged.descriptions[name] = describe_job(job.spec, packs);
     if (!job.spec.group.empty()) join_group(link_, request_.project, job.spec.group, job.key);
@@ -135,8 +142,8 @@ void SlurmExecutor::run(const command::StageJobs& request) {
 void SlurmExecutor::run(const command::PublishBatch& request) {
   std::set<std::string> packs;
   for (const auto& job : request.batch.jobs) {
-    for (const auto& stage : job.spec.stages) {
-      if (const auto found = packs_.find(stage); found != packs_.end())
+    for (const auto& use : stage_uses(job.spec)) {
+      if (const auto found = packs_.find(use); found != packs_.end())
         packs.insert(found->second.begin(), found->second.end());
     }
   }
@@ -175,6 +182,10 @@ void SlurmExecutor::run(const command::CollectResults& request) {
 }
 
 void SlurmExecutor::await_look(Milliseconds wait) {
+  std::erase_if(downloads_,
+                [](const auto& download) { return download->has_ended() || download.use_count() == 1; });
+  // The request for a piece ends the look before it, so the wait is for the piece.
+  if (!downloads_.empty()) downloads_.front()->advance(std::exchange(wait, Milliseconds(0)));
   if (look_ && !look_->reply) look_->reply = link_.poll(look_->id, wait);
   if (!look_ || !look_->reply) return;
   // The earlier replies come first: one of them may explain a failure.
@@ -275,8 +286,7 @@ RunRecord SlurmExecutor::attached_record() const {
 }
 
 void SlurmExecutor::close(const RunRecord& record) {
-  const bool has_whole_record =
-      !attachment_ || (attachment_->fetches && state().stored.has_whole_plan && !state().jobs.empty());
+  const bool has_whole_record = !attachment_ || (attachment_->fetches && knows_all_jobs(state()));
   if (!has_connected() || !has_whole_record || may_be_retried_later(state())) return;
   close_run(link_, record);
   link_.flush_quietly();
@@ -298,7 +308,12 @@ void SlurmExecutor::put(const std::string& job, const std::string& name, const f
 }
 
 void SlurmExecutor::get(const std::string& job, const std::string& name, const fs::path& target) {
-  download_file(link_, mailbox_path(job, name), target);
+  FileDownload(link_, mailbox_path(job, name), target).finish();
+}
+
+std::shared_ptr<Copy> SlurmExecutor::begin_get(const std::string& job, const std::string& name,
+                                               const fs::path& target) {
+  return downloads_.emplace_back(std::make_shared<FileDownload>(link_, mailbox_path(job, name), target));
 }
 
 }  // namespace bridge

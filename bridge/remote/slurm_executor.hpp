@@ -3,9 +3,12 @@
 #include "bridge/engine/engine.hpp"
 #include "bridge/job/executor.hpp"
 #include "bridge/job/run_request.hpp"
-#include "bridge/remote/run_link.hpp"
+#include "bridge/remote/file_download.hpp"
 
 namespace bridge {
+
+/// A stage, and whether it is for a workspace.
+using StageUse = std::pair<std::shared_ptr<const Stage>, bool>;
 
 /// How a bridge takes up a run that it has not started.
 struct Attachment {
@@ -35,6 +38,8 @@ public:
   void settle() override;
   void put(const std::string& job, const std::string& name, const fs::path& source) override;
   void get(const std::string& job, const std::string& name, const fs::path& target) override;
+  std::shared_ptr<Copy> begin_get(const std::string& job, const std::string& name,
+                                  const fs::path& target) override;
 
   /// Takes up a run that the cluster has, with all its jobs.
   void attach(const Attachment& attachment);
@@ -85,8 +90,10 @@ private:
   std::optional<SentLook> look_;
   /// By job: the request for its list of results, where that has been sent ahead.
   std::map<std::string, std::optional<RunLink::RequestId>> result_requests_;
+  /// They travel one after another.
+  std::deque<std::shared_ptr<FileDownload>> downloads_;
   /// What each stage became on the cluster.
-  std::map<std::shared_ptr<const Stage>, Strings> packs_;
+  std::map<StageUse, Strings> packs_;
   /// Whether the run has a folder on the cluster, or the request for it is on its way.
   bool is_open_ = false;
   bool has_joined_ = false;

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "bridge/staging/pack_plan.hpp"
+#include "bridge/staging/slices.hpp"
+#include "bridge/staging/workspace_list.hpp"
 #include "support/hash.hpp"
 #include "support/log.hpp"
 #include "transfer/archive.hpp"
@@ -127,41 +129,81 @@ Manifest upload_pack(RunLink& link, const Stage& stage, const std::vector<std::s
   return manifest;
 }
 
-}  // namespace
-
-Strings upload_stage(RunLink& link, const Stage& stage, const std::string& project_folder) {
-  if (stage.entries().empty()) return {};
-  PackPlan plan{.missing = std::vector<std::size_t>(stage.entries().size())};
-  std::iota(plan.missing.begin(), plan.missing.end(), 0);
-  if (stage.total_size() + stage.entries().size() * 64 < small_stage_bytes) {
-    return {upload_pack(link, stage, plan.missing).pack};
-  }
-
-  stage.start_digests();
-  const std::string series = project_folder + "/stages/" + sha256_hex(stage.series()).substr(0, 16);
+std::vector<Manifest> offered_packs(RunLink& link, const std::string& series) {
   std::vector<Manifest> offered;
   for (const auto& [pack, bytes] :
        link.require("look for staged files", link.send({"offer_packs", series})).parts) {
     if (auto manifest = Manifest::decode(pack, bytes)) offered.push_back(std::move(*manifest));
   }
-  if (!offered.empty()) plan = plan_packs(stage.entries(), stage.digests(), std::move(offered));
+  return offered;
+}
+
+/// Returns the list's name.
+std::string upload_list(RunLink& link, const char* extension, std::string content) {
+  const std::string name = random_hex(24) + extension;
+  link.defer("store a list of files", link.send({"receive", "packs/" + name}, std::move(content)));
+  return name;
+}
+
+/// Adds each entry to `wanted`, if there is such a list.
+Strings upload_entries(RunLink& link, const Stage& stage, const std::string& project_folder,
+                       WorkspaceList* wanted) {
+  if (stage.entries().empty()) return {};
+  const bool is_small = stage.total_size() + stage.entries().size() * 64 < small_stage_bytes;
+  const std::string series = project_folder + "/stages/" + sha256_hex(stage.series()).substr(0, 16);
+  PackPlan plan{.missing = std::vector<std::size_t>(stage.entries().size())};
+  std::iota(plan.missing.begin(), plan.missing.end(), 0);
+  if (!is_small) {
+    stage.start_digests();
+    auto offered = offered_packs(link, series);
+    if (!offered.empty()) plan = plan_packs(stage.entries(), stage.digests(), std::move(offered));
+  }
 
   Strings steps;
   Strings share{"share_packs", series, ""};
-  for (const auto& [pack, stale] : plan.reused) {
+  for (const auto& [pack, stale, provided] : plan.reused) {
     steps.push_back(pack);
     share.push_back(pack);
-    if (stale.empty()) continue;
-    steps.push_back(random_hex(24) + ".stale");
-    link.defer("store a list of files",
-               link.send({"receive", "packs/" + steps.back()}, join(stale, {"\0", 1})));
+    if (!stale.empty()) steps.push_back(upload_list(link, ".stale", join(stale, {"\0", 1})));
+    if (wanted == nullptr) continue;
+    for (const auto index : provided) wanted->add(stage.entries()[index], stage.digests()[index], pack);
   }
-  if (plan.missing.empty()) return steps;
-  const Manifest manifest = upload_pack(link, stage, plan.missing);
-  steps.push_back(share[2] = manifest.pack);
-  share.push_back(manifest.pack);
-  // Without the cache the next run is slower, and no more.
-  link.defer("", link.send(share, manifest.encode()));
+  if (!plan.missing.empty()) {
+    const Manifest manifest = upload_pack(link, stage, plan.missing);
+    steps.push_back(share[2] = manifest.pack);
+    share.push_back(manifest.pack);
+    // Without the cache the next run is slower, and no more.
+    if (!is_small) link.defer("", link.send(share, manifest.encode()));
+    for (std::size_t at = 0; wanted != nullptr && at < plan.missing.size(); ++at)
+      wanted->add(stage.entries()[plan.missing[at]], manifest.entries[at].digest, manifest.pack);
+  }
+  return steps;
+}
+
+Strings upload_sliced(RunLink& link, const SlicedStage& stage, const std::string& project_folder,
+                      WorkspaceList* wanted) {
+  Strings packs = upload_entries(link, stage.slices(), project_folder, nullptr);
+  std::erase_if(packs, [](const std::string& step) { return step.ends_with(".stale"); });
+  Strings steps = upload_entries(link, stage.rest(), project_folder, wanted);
+  steps.push_back(upload_list(link, ".slices", stage.recipe(packs)));
+  for (const auto& file : stage.files()) {
+    if (wanted != nullptr) wanted->add(*file.entry, file.digest, steps.back());
+  }
+  // Only the recipe names these packs, so the batch's own check would not miss one.
+  link.settle();
+  return steps;
+}
+
+}  // namespace
+
+Strings upload_stage(RunLink& link, const Stage& stage, const std::string& project_folder,
+                     bool is_for_workspace) {
+  WorkspaceList list;
+  WorkspaceList* const wanted = is_for_workspace ? &list : nullptr;
+  Strings steps = SlicedStage::is_worth_it(stage)
+                      ? upload_sliced(link, SlicedStage(stage), project_folder, wanted)
+                      : upload_entries(link, stage, project_folder, wanted);
+  if (is_for_workspace && !steps.empty()) steps.push_back(upload_list(link, ".list", list.encode()));
   return steps;
 }
 

@@ -94,15 +94,17 @@ PackPlan plan_packs(const std::vector<StageEntry>& entries, const Strings& diges
     }
     if (current_weight == 0 || current_weight * 2 < pack_weight(*manifest)) continue;
     std::set<std::string_view> stale;
+    std::vector<std::size_t> provided;
     for (std::size_t index = 0; index < current.size(); ++index) {
       std::string_view path = manifest->entries[index].path;
       const auto above = folders_above(path);
       const auto gone = std::ranges::find_if(above, [&](auto folder) { return !folders.contains(folder); });
-      if (current[index]) covered[index_of[path]] = true;
+      if (current[index]) covered[provided.emplace_back(index_of[path])] = true;
       if (!current[index]) stale.insert(path = gone == above.end() ? path : *gone);
       overwritten.insert(path);
     }
-    plan.reused.insert(plan.reused.begin(), {manifest->pack, Strings(stale.begin(), stale.end())});
+    plan.reused.insert(plan.reused.begin(),
+                       {manifest->pack, Strings(stale.begin(), stale.end()), std::move(provided)});
   }
   for (std::size_t index = 0; index < entries.size(); ++index) {
     if (!covered[index]) plan.missing.push_back(index);

@@ -25,6 +25,8 @@ struct PackPlan {
     std::string pack;
     /// To remove right after it has been unpacked.
     Strings stale;
+    /// Indexes of the stage's entries that it provides.
+    std::vector<std::size_t> provided;
   };
   std::vector<Reuse> reused;
   /// Indexes of the stage's entries for the new pack.

@@ -4,19 +4,34 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 
 #include "bridge/git/git.hpp"
 #include "bridge/git/work_tree.hpp"
+#include "bridge/staging/digest_cache.hpp"
 #include "bridge/staging/lfs.hpp"
 #include "support/error.hpp"
 #include "support/glob.hpp"
 #include "support/hash.hpp"
+#include "support/time.hpp"
 
 namespace bridge {
 namespace {
 
 constexpr std::size_t most_staged_files = 1'000'000;
 constexpr std::uint64_t most_staged_bytes = std::uint64_t{100} << 30;
+
+/// Every write sets a file's ctime, but some file systems keep it in whole seconds.
+std::string stamp_of(const struct stat& status) {
+  if (status.st_ctim.tv_sec + 2 >= unix_now()) return {};
+  const std::array<std::int64_t, 6> facts{static_cast<std::int64_t>(status.st_ino),
+                                          status.st_size,
+                                          status.st_mtim.tv_sec,
+                                          status.st_mtim.tv_nsec,
+                                          status.st_ctim.tv_sec,
+                                          status.st_ctim.tv_nsec};
+  return {reinterpret_cast<const char*>(facts.data()), sizeof facts};
+}
 
 class StageLister {
 public:
@@ -34,7 +49,7 @@ public:
     if (S_ISDIR(status.st_mode)) return StageEntry::Kind::folder;
     const bool is_file = S_ISREG(status.st_mode);
     push({path, source, is_file ? StageEntry::Kind::file : StageEntry::Kind::link, status.st_mode & 0777,
-          is_file ? static_cast<std::uint64_t>(status.st_size) : 0, tracked});
+          is_file ? static_cast<std::uint64_t>(status.st_size) : 0, tracked, stamp_of(status)});
     return entries_.back().kind;
   }
 
@@ -108,7 +123,8 @@ public:
     std::erase_if(entries_, [&](const StageEntry& entry) {
       return entry.kind == StageEntry::Kind::link && contains_item(followed_links_, entry.path);
     });
-    std::ranges::stable_sort(entries_, {}, &StageEntry::path);
+    if (!std::ranges::is_sorted(entries_, {}, &StageEntry::path))
+      std::ranges::stable_sort(entries_, {}, &StageEntry::path);
     entries_.erase(std::ranges::unique(entries_, {}, &StageEntry::path).begin(), entries_.end());
     return std::move(entries_);
   }
@@ -189,7 +205,8 @@ std::shared_ptr<const Stage> Stage::of_work_tree(const fs::path& folder, const S
   std::vector<StageEntry> entries = std::move(lister).sorted();
   fill_lfs_pointers(entries, folder, selection.lfs);
   return std::make_shared<Stage>(
-      std::move(entries), "tree " + (top ? relative(folder, *top).string() : folder.filename().string()));
+      std::move(entries), "tree " + (top ? relative(folder, *top).string() : folder.filename().string()),
+      fs::absolute(folder));
 }
 
 std::shared_ptr<const Stage> Stage::of_path(const fs::path& source, const std::string& path,
@@ -199,8 +216,8 @@ std::shared_ptr<const Stage> Stage::of_path(const fs::path& source, const std::s
   return std::make_shared<Stage>(std::move(lister).sorted(), series);
 }
 
-Stage::Stage(std::vector<StageEntry> entries, std::string series)
-    : entries_(std::move(entries)), series_(std::move(series)) {
+Stage::Stage(std::vector<StageEntry> entries, std::string series, fs::path work_tree)
+    : entries_(std::move(entries)), series_(std::move(series)), work_tree_(std::move(work_tree)) {
   for (const auto& entry : entries_) total_size_ += entry.size;
 }
 
@@ -211,10 +228,11 @@ Stage::~Stage() {
 void Stage::start_digests() const {
   if (digests_.valid()) return;
   digests_ = std::async([this] {
+    DigestCache cache(work_tree_);
     Strings digests;
-    for (auto entry = entries_.begin(); entry != entries_.end() && !abandoned_; ++entry) {
-      digests.push_back(read_stage_entry(*entry, {}));
-    }
+    for (auto entry = entries_.begin(); entry != entries_.end() && !abandoned_; ++entry)
+      digests.push_back(cache.digest_of(*entry));
+    if (!abandoned_) cache.save();
     return digests;
   });
 }

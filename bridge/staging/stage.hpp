@@ -19,6 +19,9 @@ struct StageEntry {
   std::uint64_t size = 0;
   /// False for what git does not track.
   bool tracked = true;
+  /// Differs after any change to the file. Empty if the last change is so recent that the next might not
+  /// show.
+  std::string stamp;
 };
 
 /// What is sent for a file that is a Git LFS pointer.
@@ -60,7 +63,8 @@ public:
 
   static constexpr std::size_t digest_size = 12;
 
-  Stage(std::vector<StageEntry> entries, std::string series);
+  /// The digests of a `work_tree` are remembered between runs.
+  Stage(std::vector<StageEntry> entries, std::string series, fs::path work_tree = {});
   ~Stage();
 
   const std::vector<StageEntry>& entries() const { return entries_; }
@@ -74,6 +78,7 @@ public:
 private:
   std::vector<StageEntry> entries_;
   std::string series_;
+  fs::path work_tree_;
   std::uint64_t total_size_ = 0;
   std::atomic<bool> abandoned_ = false;
   mutable std::shared_future<Strings> digests_;

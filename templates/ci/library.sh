@@ -6,6 +6,7 @@ declare sb_job sb_project sb_allocation sb_allocations
 
 source ./ci/expressions.sh
 source ./ci/job.sh
+source ./job/pieces.sh
 source ./job/mask.sh
 source ./ci/masks.sh
 source ./ci/log.sh

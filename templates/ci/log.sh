@@ -2,9 +2,6 @@
 # --- The log. All output passes through one filter. It carries out ::add-mask:: and ::set-output, and sends the rest
 # to a masking process. It buffers only what may be the start of a command, so a line may have any length.
 
-# mask_stream calls this.
-nap() { sb_nap "$1"; }
-
 sb_stop_masking() {
   local status
   [[ $masking ]] || return 0
@@ -14,16 +11,19 @@ sb_stop_masking() {
   ((status == 0)) || has_failed=1
 }
 
-# The masking process is started anew when masks have been added.
-sb_write_masked() {
-  [[ $1 ]] || return 0
-  ((${#SB_masks[@]})) || { printf %s "$1" || has_failed=1; return; }
+# sb_pass_masked COMMAND...: its output goes to the log. The masking process is started anew when masks have been added.
+sb_pass_masked() {
+  ((${#SB_masks[@]})) || { "$@" || has_failed=1; return; }
   if [[ ! $masking ]] || ((masks_in_use < ${#SB_masks[@]})); then
     sb_stop_masking
     masks_in_use=${#SB_masks[@]}
     exec {masking}> >(mask_stream; echo "$?" >&"$masking_done")
   fi
-  printf %s "$1" >&"$masking"
+  "$@" >&"$masking"
+}
+
+sb_write_masked() {
+  [[ ! $1 ]] || sb_pass_masked printf %s "$1"
 }
 
 # sb_run_log_command COMMAND OUTPUT_NAME VALUE
@@ -59,7 +59,7 @@ sb_filter_line() {
 # sb_filter_lines TEXT: whole lines, without the last line break.
 sb_filter_lines() {
   local line lines shown='' restarts=0
-  if [[ ! $resume_at && ! $1 =~ ::(add-mask|stop-commands|set-output|"$sb_log_token") ]]; then
+  if [[ ! $resume_at && ! $1 =~ $sb_log_commands ]]; then
     shown=$1$'\n' is_mid_line=''
   else
     mapfile -t lines <<<"$1"
@@ -86,23 +86,49 @@ sb_filter_open_line() {
   text=$kept is_mid_line=1
 }
 
-# Bash reads a pipe a byte at a time, so whatever waits behind the first byte is taken in one piece.
+sb_filter_text() {
+  local lines
+  if [[ $text =~ $'\n' ]]; then
+    lines=${text%$'\n'*} text=${text:${#lines}+1}
+    sb_filter_lines "$lines"
+  fi
+  sb_filter_open_line
+}
+
+# Only what lies near a command, or near the piece's end, passes through bash.
+sb_filter_piece() {
+  local at=0 stop more
+  take_piece '' || { has_failed=1 && return 1; }
+  for stop in $(grep -aboE "$sb_log_commands" "$piece" | cut -d : -f 1) "$size"; do
+    while ((at <= stop && at < size)); do
+      if [[ ! $text$resume_at ]] && ((stop - at > 32768)); then
+        sb_pass_masked copy_bytes "$piece" "$at" $((stop - 4096 - at))
+        at=$((stop - 4096)) is_mid_line=1
+      fi
+      more=$(copy_bytes "$piece" "$at" 16384 && echo .)
+      text+=${more%.} at=$((at + 16384))
+      sb_filter_text
+    done
+  done
+  return 0
+}
+
+# Bash reads a pipe a byte at a time, so whatever waits behind the first byte is taken at once. If that is much, the
+# rest is taken in large pieces for as long as they keep coming.
 sb_filter_log() {
   trap '' TERM INT HUP
-  local LC_ALL=C text='' piece is_mid_line='' resume_at='' has_failed='' masking='' masking_done masks_in_use=0
-  # A nap pipe of its own: of two readers that one byte wakes, the second would wait for ever.
-  exec {masking_done}<> <(:) {sb_nap_pipe}<> <(:)
-  while IFS= read -r -d '' -n 1 piece; do
-    text+=$piece
+  local LC_ALL=C text='' more is_mid_line='' resume_at='' has_failed='' masking='' masking_done masks_in_use=0
+  local piece='' reader='' has_input_ended=''
+  exec {masking_done}<> <(:)
+  while [[ ! $has_input_ended ]] && IFS= read -r -d '' -n 1 more; do
+    text+=$more
     if read -r -t 0; then
-      piece=$(dd bs=64k count=1 status=none && echo .)
-      text+=${piece%.}
+      more=$(dd bs=64k count=1 status=none && echo .)
+      text+=${more%.}
     fi
-    if [[ $text =~ $'\n' ]]; then
-      piece=${text%$'\n'*} text=${text:${#piece}+1}
-      sb_filter_lines "$piece"
-    fi
-    sb_filter_open_line
+    sb_filter_text
+    { ((${#more} > 16384)) && read -r -t 0 && { [[ $piece ]] || open_pieces; }; } || continue
+    while sb_filter_piece && [[ $reader ]]; do :; done
   done
   [[ ! $text ]] || sb_filter_lines "$text"
   sb_stop_masking
@@ -115,6 +141,7 @@ sb_take_new_masks() {
 
 sb_open_log() {
   sb_log_token=flush-$RANDOM$RANDOM$RANDOM sb_log_mark=$'\036'::$sb_log_token
+  sb_log_commands="::(add-mask|stop-commands|set-output|$sb_log_token)"
   : >>"$sb_private/masks"
   exec {sb_mask_file}<"$sb_private/masks" {sb_log_done}<> <(:)
   sb_take_new_masks

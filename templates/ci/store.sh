@@ -95,7 +95,8 @@ sb_upload() {
     printf '%s\0' "$1" "$2" "$3" "$id" masked-name "$(sb_print_masked "$2")" '' ''
     if [[ $1 == files ]]; then for path in "${@:5}"; do printf '%s\0' file "$path" "$3" "$id"; done; fi
   } | sb_post "$id" || { rm -f "$bundle" && return 1; }
-  [[ ! $sb_mailbox ]] || { ln "$bundle" "$sb_store/" 2>/dev/null; rm -f "$bundle"; }
+  # The mailbox keeps its link, since the bridge may still be reading.
+  [[ ! $sb_mailbox ]] || ln "$bundle" "$sb_store/" 2>/dev/null || true
 }
 
 # sb_unbundle ID FOLDER [PATH...]: the paths are in the bundle's order, which spares tar a search for each.

@@ -20,17 +20,13 @@ build_side() {
 
 # measure FOLDER
 measure() {
-  local entry path
   list_matches "${globs[@]}" >"$top/before" && bash -eo pipefail -c "$command" || return
   list_written "$top" "${globs[@]}"
   if ((${#written[@]} == 0)); then
     echo "slurm-bridge: the command wrote nothing that matches ${globs[*]}" >&2
     return 1
   fi
-  for entry in "${written[@]}"; do
-    path=${entry#* * * }
-    mkdir -p "$1/${path%/*}" && cp -L "$path" "$1/$path" && rm "$path" || return
-  done
+  mkdir -p "$1" && copy_written "$1" && printf '%b\0' "${written[@]#* * * }" | xargs -0 rm
 }
 
 in_side old build_side && in_side new build_side || exit

@@ -38,11 +38,24 @@ discard_pack() {
   return 1
 }
 
+# join_slices RECIPE: its fields end in NUL. The first names the packs of the slices; then come paths, each with its slices.
+join_slices() (
+  local folder=$SB_job/slices.$BASHPID pack path names
+  trap 'rm -rf "$folder"' EXIT
+  exec <"$SB_run/packs/$1" && mkdir "$folder" && cd "$folder" && read -r -d '' names || exit
+  for pack in $names; do TAR_OPTIONS='' tar -xzf "$SB_run/packs/$pack" --no-same-owner || discard_pack "$pack" || exit; done
+  while IFS= read -r -d '' path && read -r -d '' names; do
+    mkdir -p "$SB_work/${path%/*}" && rm -f "$SB_work/$path" && xargs cat <<<"$names" >"$SB_work/$path" || exit
+  done
+)
+
 # Files get the present time, as in a fresh clone: an old time would make a cached build look current.
 unpack_stages() {
   local step
   for step in "${SB_packs[@]}"; do
     case $step in
+      *.list) ;;
+      *.slices) join_slices "$step" ;;
       *.stale) (cd "$SB_work" && xargs -0 rm -rf -- <"$SB_run/packs/$step") ;;
       *) TAR_OPTIONS='' tar -xzpmf "$SB_run/packs/$step" --no-same-owner -C "$SB_work" || discard_pack "$step" ;;
     esac || return
@@ -51,7 +64,11 @@ unpack_stages() {
 
 fill_folder() {
   local name
-  mkdir -p "$SB_job/returns" "$SB_work" && restore_caches && unpack_stages || return
+  if [[ -n $SB_kept_workspace ]]; then
+    mkdir -p "$SB_job/returns" && hold_workspace && sync_workspace
+  else
+    mkdir -p "$SB_job/returns" "$SB_work" && restore_caches && unpack_stages
+  fi || return
   [[ -d $SB_start ]] || mkdir -p "$SB_start" || return
   for name in "${SB_returns[@]}"; do
     : >"$SB_job/returns/$name" || return

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2030,SC2031
 
-# finish STATUS [RESULT_COUNT RESULT_BYTES]
+# finish STATUS [RESULT_COUNT RESULT_BYTES]: the count is "-" where another task tells it.
 finish() {
   local now
   printf -v now '%(%s)T' -1
@@ -55,6 +55,18 @@ report_storage() {
   [[ -z $problem ]] || event fault storage "$problem"
 }
 
+# Whether this task's command has run, with no fault that would bring another attempt.
+has_run_task() {
+  grep -qa '^@ launched' "$SB_events" && ! grep -qa '^@ fault' "$SB_events"
+}
+
+is_last_task() {
+  local ended
+  mkdir -p "$SB_job/ended" && : >"$SB_job/ended/$SB_task" || return 0
+  ended=("$SB_job"/ended/*)
+  ((${#ended[@]} >= SB_array[0])) && mkdir "$SB_job/last" 2>/dev/null
+}
+
 supervise() {
   local status problem log_loss
   claim_task
@@ -72,11 +84,13 @@ supervise() {
     [[ $problem != *"$SB_damaged_stage_message"* ]] || abandon damaged_stage
     abandon storage "${problem%%$'\n'*}"
   fi
+  locate_work
   identify_array
   problem=$(write_script "$SB_job/script.$SB_index" 2>&1) || abandon storage "${problem##*: }"
   open_log || abandon storage "the log, or the file of --output or --error, cannot be opened"
   link_log
   [[ -z $SB_signalled ]] || finish 143
+  enter_workspace || abandon storage "its workspace is gone"
 
   run_login_shell payload
   status=$?
@@ -84,7 +98,15 @@ supervise() {
 
   report_steps && report_storage || exit "$SB_exit_cannot_write"
   ((status != 0)) || [[ -n $SB_signalled ]] || save_caches
+  # The tasks of an array share their results, and one list of them is enough.
+  local is_final=''
+  [[ -n $SB_signalled && -n $SB_is_array$SB_may_requeue ]] || is_final=yes
+  if [[ -n $SB_task && -n $is_final ]]; then
+    if ! has_run_task; then is_final=''; elif ! is_last_task; then finish "$status" -; fi
+  fi
   cd "$SB_start" && list_written "$SB_job" "${SB_results[@]}"
+  # SIGKILL gives a tool no time to remove a half-written file.
+  [[ -z $is_final ]] || ((status == 137)) || leave_workspace 2>/dev/null
   finish "$status" "${#written[@]}" "$written_bytes"
 }
 
@@ -93,12 +115,14 @@ prepare() {
   [[ ! -s $SB_job/ready ]] || return 0
   SB_architecture+=-login SB_output='' SB_error=''
   remove_trees "$SB_job"
+  locate_work
   load_secrets && fill_folder || return
   if [[ -n $SB_prepare ]]; then
-    open_log || return
+    open_log && enter_workspace || return
     run_login_shell preparation
     local status=$?
     close_log
+    note_workspace
     ((status == 0)) || return "$status"
     [[ -z $log_loss ]] || { echo "$log_loss" >&2 && return 1; }
   fi
@@ -117,9 +141,8 @@ main() {
   fi
   SB_run=${SB_batch%/batches/*} SB_events=$SB_batch/events.$SB_index
   SB_root=${SB_run%/runs/*} SB_job=$SB_run/jobs/$SB_key.$SB_attempt SB_log=$SB_batch/log.$SB_index
-  SB_work=${SB_workspace:+$SB_run/workspaces/$SB_workspace}
-  SB_work=${SB_work:-$SB_job/work}
-  SB_start=$SB_work${SB_subfolder:+/$SB_subfolder} SB_secrets=$SB_batch/secrets.$SB_key SB_architecture=$HOSTTYPE
+  locate_work
+  SB_secrets=$SB_batch/secrets.$SB_key SB_architecture=$HOSTTYPE
   [[ $SB_mode != payload && $SB_mode != preparation ]] || run_payload
   # The login node's PATH may hold programs for another architecture.
   SB_path=$PATH PATH=/usr/bin:/bin:$PATH

@@ -11,6 +11,7 @@ SB_command=() SB_image='' SB_prepare='' SB_health_check=''
 SB_environment=() SB_site_setup='' SB_modules=() SB_setup=() SB_has_secrets=''
 # Its files.
 SB_packs=() SB_subfolder='' SB_workspace='' SB_caches=() SB_cache_keys=() SB_results=() SB_returns=() SB_has_mailbox=''
+SB_kept_workspace='' SB_fresh_workspace=''
 # sbatch's options that the wrapper honours itself.
 SB_chdir='' SB_input='' SB_output='' SB_error='' SB_append='' SB_may_requeue='' SB_queue_timeout=''
 # Set by the file of secrets.

@@ -6,10 +6,14 @@ source ./job/variables.sh
 source ./shared/protocol.sh
 source ./shared/disk.sh
 source ./shared/results.sh
+source ./shared/workspace_hold.sh
 source ./job/events.sh
 source ./job/folder.sh
+source ./job/workspace.sh
+source ./job/workspace_sync.sh
 source ./job/signals.sh
 source ./job/watch.sh
+source ./job/pieces.sh
 source ./job/mask.sh
 source ./job/log.sh
 source ./job/login.sh

@@ -5,7 +5,7 @@
 probe_shell() {
   local tool missing=()
   echo "${BASH_VERSINFO[0]}.${BASH_VERSINFO[1]}"
-  for tool in tar gzip dd stat find timeout xargs sed grep du realpath; do
+  for tool in tar gzip dd stat find timeout xargs sed grep du realpath sort uniq comm join; do
     type -P "$tool" >/dev/null || missing+=("$tool")
   done
   find / -maxdepth 0 -printf '' 2>/dev/null || missing+=("GNU find")
@@ -39,3 +39,11 @@ probe_containers() {
   bash -lc "{ $1"$'\n''} >/dev/null 2>&1; type -P apptainer singularity >&3' 3>&1 >/dev/null 2>&1 8>&- 9<&- | grep -m 1 . ||
     { timeout 20 srun --help 2>/dev/null | grep -q -e --container-image && echo Pyxis; }
 }
+
+# Prints the number of workspace folders, of those that are held, and their kibibytes if that is quickly told.
+probe_workspaces() (
+  shopt -s nullglob
+  local folders=("$root"/projects/*/workspaces/*/[0-9]*) held=("$root"/projects/*/workspaces/*/[0-9]*/held/*) size=''
+  ((${#folders[@]} == 0)) || size=$(timeout 5 du -skxc -- "${folders[@]}" 2>/dev/null | sed -n 's/\ttotal$//p')
+  echo "${#folders[@]} ${#held[@]} $size"
+)

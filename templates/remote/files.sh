@@ -40,24 +40,10 @@ share_packs() {
   echo "${@:3}" >"$root/$1.$BASHPID" && mv -f "$root/$1.$BASHPID" "$root/$1"
 }
 
-# Links the files in $written into $1, which appears whole.
-keep_results() {
-  local new=$1.$BASHPID
-  if mkdir -p "$new/files" && write_checked '%s\0' "${written[@]}" >"$new/list" &&
-    write_checked '%s\0' "${written[@]#* * * }" >"$new/paths" &&
-    { xargs -0 cp -flL --parents -t "$new/files" <"$new/paths" ||
-      xargs -0 cp -L --remove-destination --parents -t "$new/files" <"$new/paths"; }; then
-    publish_folder "$new" "$1"
-  else
-    remove_trees "$new"
-    return 1
-  fi
-} 2>/dev/null
-
 # Sends the list of the results that the globs in $items cover, and small ones with it. It waits until this node sees
 # as much as the job said that it left.
 collect_results() {
-  local folder='' start_folder='' count=0 bytes=0 wait_seconds=0 items job source deadline file entry
+  local folder='' start_folder='' count=0 bytes=0 wait_seconds=0 items job source deadline file
   take_arguments "$@" || return
   job=$run/$folder source=$run/$folder/results/files deadline=$((SECONDS + wait_seconds))
   written=() written_bytes=0
@@ -75,7 +61,7 @@ collect_results() {
     done
     # A full disk or one unreadable file must not hold back the results, so they are then read where they lie.
     if ((${#written[@]} < count || written_bytes < bytes)) ||
-      { ((${#written[@]} > 0)) && ! keep_results "$job/results"; }; then
+      { ((${#written[@]} > 0)) && ! keep_results "$job/results" may_link; }; then
       source=$run/$start_folder
     fi
   fi
@@ -83,17 +69,14 @@ collect_results() {
     [[ ! -s $file ]] || { part "return ${file##*/}" && head -c 1048576 "$file"; }
   done
   if [[ -s $job/results/list ]]; then
-    source=$job/results/files written=() written_bytes=0
-    while IFS= read -r -d '' entry; do
-      written+=("$entry")
-      ((written_bytes += ${entry%% *}, 1))
-    done <"$job/results/list"
+    source=$job/results/files
+    read_entries <"$job/results/list"
   fi
   ((${#written[@]} > 0)) || return 0
   [[ $source == "$job/results/files" ]] || part in_place
-  part list && printf '%s\0' "${written[@]}"
+  part list && printf '%b\0' "${written[@]}"
   ((written_bytes > 1048576 || ${#written[@]} > 200)) ||
-    { part data && send_files "$source" "${written[@]#* * * }" && part data_is_whole; }
+    { part data && cd "$source" && printf '%b\0' "${written[@]#* * * }" | xargs -0 cat -- && part data_is_whole; }
   true
 }
 
@@ -101,6 +84,12 @@ collect_results() {
 send_files() {
   cd "$1" && cat -- "${@:2}"
 }
+
+# send_compressed_files FOLDER PATH...
+send_compressed_files() (
+  set -o pipefail
+  send_files "$@" | gzip -1
+)
 
 # send_piece PATH OFFSET COUNT
 send_piece() {

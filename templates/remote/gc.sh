@@ -82,6 +82,20 @@ collect_unused() {
   done
 }
 
+# One of a workspace's folders. It is held first, so that no job takes it meanwhile.
+collect_workspace() {
+  local age holder run
+  [[ $1 =~ $project ]] && is_own_path "$1" || return 0
+  age=$((now - $(stat -c %Y -- "$1"))) holder=$(holder_of "$1") run=runs/${holder%% *}
+  ((age >= oldest)) || return 0
+  if [[ -n $holder && -d $run ]]; then
+    ! is_live "$run" && { [[ -n $force ]] || ! has_unfetched_results "$run"; } || return 0
+  fi
+  [[ -n $dry_run ]] || { [[ -n $holder ]] && mv "$1/held/$holder" "$1/held/gc"; } 2>/dev/null ||
+    take_hold "$1" gc || [[ $(holder_of "$1") =~ ^(gc)?$ ]] || return 0
+  discard workspace "$age" "$1"
+}
+
 # collect_garbage SECONDS FORCE DRY_RUN: prints "FATE KIND BYTES AGE PATH" for each run and each removal.
 collect_garbage() {
   local oldest=$1 force=$2 dry_run=$3 now queue path on=() project='^projects/[0-9a-f]{16}/'
@@ -94,9 +108,11 @@ collect_garbage() {
   for path in runs/*; do collect_run "$path"; done
   collect_unused staging "$oldest" '^packs/[0-9a-f]{12,}([.a-z]*)$' packs/*
   collect_unused cache "$oldest" "$project" projects/*/caches/*
+  for path in projects/*/workspaces/*/[0-9]*; do collect_workspace "$path"; done
   # A running job may have its image open.
   [[ $queue == */runs/*/* ]] || collect_unused image "$oldest" '^images/[0-9a-f]{32}-' images/*
-  collect_unused leftover 86400 '/\.(new|gone)\.' runs/.new.* {runs,packs,images,projects/*/caches}/.gone.*
+  collect_unused leftover 86400 '/\.(new|gone)\.' runs/.new.* {runs,packs,images,projects/*/caches}/.gone.* \
+    projects/*/workspaces/{,*/}.gone.*
   collect_unused note $((oldest > 86400 ? oldest : 86400)) "^bad-nodes/|$project" bad-nodes/* projects/*/{stages,bad-nodes}/*
 }
 

@@ -8,6 +8,7 @@ source /dev/null
 source /dev/null
 
 source ./shared/results.sh
+source ./shared/workspace_hold.sh
 source ./remote/runs.sh
 source ./remote/bad_nodes.sh
 source ./remote/jobs.sh

@@ -18,11 +18,6 @@ watching() {
   in_run "$@"
 }
 
-# publish_folder TEMPORARY NAME: succeeds also where another has published first.
-publish_folder() {
-  mv -T "$1" "$2" 2>/dev/null || { remove_trees "$1" && [[ -d $2 ]]; }
-}
-
 # Prints the header of whoever has made the run.
 open_run() {
   local id='' header='' lease_seconds=0 keep_seconds=0 items new

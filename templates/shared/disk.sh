@@ -16,3 +16,8 @@ write_checked() {
   # shellcheck disable=SC2059
   printf "$@" | cat
 }
+
+# publish_folder TEMPORARY NAME: succeeds also where another has published first.
+publish_folder() {
+  mv -T "$1" "$2" 2>/dev/null || { remove_trees "$1" && [[ -d $2 ]]; }
+}

@@ -104,3 +104,30 @@ def test_a_full_disk_on_the_runner_is_the_bridges_failure(bridge, tmp_path, labe
     job = Running(command, bridge.repo, variables).wait(125)
     assert "No space left" in job.stderr or "is full" in job.stderr
     assert job.json()["jobs"][0]["result"] == "failure"
+
+
+def test_jobs_go_on_while_an_artifact_travels_to_the_runner(bridge, sandbox, relay, tmp_path):
+    text = """
+        on: push
+        jobs:
+          a:
+            runs-on: cpu
+            steps:
+              - run: head -c 60M /dev/urandom | tee ~/sent >big
+              - {uses: actions/upload-artifact@v4, with: {name: big, path: big}}
+          b:
+            runs-on: cpu
+            needs: a
+            steps:
+              - {uses: actions/download-artifact@v4, with: {name: big}}
+              - run: cmp big ~/sent && echo "the same"
+        """
+    # At this rate the artifact would take four minutes.
+    relay.bandwidth = 250_000
+    flags = [*relay.flags(sandbox, tmp_path), f"--artifacts={tmp_path}/artifacts"]
+    run = bridge.spawn("ci", "run", write_pipeline(bridge, text), *flags).wait_for("[b] the same", timeout=90)
+    assert not (tmp_path / "artifacts/big/big").exists()
+    relay.bandwidth = None
+    relay.cut()
+    run.wait()
+    assert (tmp_path / "artifacts/big/big").read_bytes() == (sandbox.home / "sent").read_bytes()

@@ -45,6 +45,14 @@ def test_a_long_log_without_line_feeds_passes_in_bounded_memory(bridge, piece, s
     assert log.count(b"***") == 2 and b"*** end\n" in log
 
 
+def test_commands_within_a_flood_are_obeyed_and_no_line_is_lost(runner):
+    script = """for part in 1 2 3; do seq 300000; echo "::add-mask::late-value-$part"; seq 300000; echo late-value-$part; done"""
+    lines = runner.run("ci", "run", write_job(runner, script, "here")).stdout.splitlines()
+    numbers = [f"[a] {number}" for number in range(1, 300001)]
+    start = lines.index("[a] 1")
+    assert lines[start : start + 3 * 600001] == (numbers * 2 + ["[a] ***"]) * 3
+
+
 def test_a_progress_bar_is_logged_as_it_is_written_and_a_cut_command_is_obeyed(bridge, sandbox):
     script = f"""printf '10%%\\r20%%\\r30%%'
         until [ -e {sandbox.home}/go ]; do sleep 0.1; done

@@ -82,11 +82,11 @@ def test_the_root_expands_variables_and_nothing_else(bash, tmp_path, root, resol
 
 
 def test_only_what_the_job_wrote_is_listed(bash):
-    names = ["out/new file", "out/*", "out/line\nbreak"]
+    names = ["out/new file", "out/*", "out/line\nbreak", "out/back\\n\\c"]
     code = f"""
         mkdir -p job out/.git; echo >out/old; echo >out/changed; list_matches out >job/before
         echo more >>out/changed; touch out/.git/HEAD elsewhere {shlex.join(names)}
-        list_written job out 'out/n*'; printf '%s\\0' "${{written[@]#* * * ./}}"
+        list_written job out 'out/n*'; printf '%b\\0' "${{written[@]#* * * ./}}"
     """
     assert sorted(bash(WRAPPER, code).split("\0")[:-1]) == sorted([*names, "out/changed"])
 

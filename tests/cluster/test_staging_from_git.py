@@ -1,8 +1,12 @@
 """What git gives a stage: Git LFS files, a partial clone's history, and paths below symbolic links."""
 
+import os
+import random
 import shutil
+import time
 
 import pytest
+from harness import Relay
 from harness.pipelines import run_pipeline, write_pipeline
 from harness.suites import bench
 
@@ -106,3 +110,34 @@ def test_a_link_does_not_lead_the_bridges_key_into_the_stage(bridge, sandbox):
     bridge.write("../keys/other", "")
     (bridge.repo / "keys").symlink_to("../keys")
     assert bridge.run("submit", "--identity", key, "--include=keys/*", "--", "ls", "keys/").stdout == "other\n"
+
+
+@pytest.mark.parametrize("flags", [["--git-depth=0"], ["--git-depth=1", "--workspace=w"]])
+def test_history_travels_as_what_is_new(bridge, sandbox, flags):
+    dice = random.Random(1)
+    for index in range(200):
+        bridge.write(f"data/{index}", dice.randbytes(20_000))
+    sent = []
+    for edit in ("first", "second"):
+        bridge.write("data/7", edit)
+        commit = bridge.commit()
+        with Relay(sandbox.port) as counter:
+            program = "git fsck --strict && git rev-parse HEAD && git show HEAD:data/7"
+            done = bridge.run("submit", *counter.flags(sandbox, bridge.folder), *flags, "--wrap", program)
+            sent.append(sum(counter.bytes.values()))
+        assert done.stdout == f"{commit}\n{edit}"
+    assert sent[1] < sent[0] / 10
+
+
+def test_a_remembered_digest_does_not_hide_an_edit_that_keeps_size_and_time(bridge):
+    bridge.write("ballast", random.Random(1).randbytes(100_000))
+    file = bridge.write("file", "old")
+    # Only files that have rested are remembered.
+    time.sleep(3.1)
+    assert bridge.run("submit", "--", "cat", "file").stdout == "old"
+    bridge.run("submit", "--", "true")
+    assert any(path.stat().st_size for path in (bridge.state / "digests").iterdir())
+    before = file.stat()
+    file.write_text("new")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert bridge.run("submit", "--", "cat", "file").stdout == "new"

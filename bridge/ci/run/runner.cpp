@@ -101,7 +101,12 @@ private:
     try {
       if (!cluster_.is_connected()) return;
       cluster_.load("remote/pipelines.sh");
-      cluster_.require("tidy up", {"tidy_pipeline", coordinator_.run_id()});
+      const bool keeps_artifacts = store_.awaits_artifacts();
+      cluster_.require("tidy up", {"tidy_pipeline", coordinator_.run_id(), keeps_artifacts ? "" : "mail"});
+      if (keeps_artifacts) {
+        log::warn("not every artifact has arrived; they stay as tar files in {}/runs/{}/mail/store",
+                  cluster_.root(), coordinator_.run_id());
+      }
     } catch (const std::exception& error) {
       log::warn("{}; 'slurm-bridge gc' removes what is left", error.what());
     }
@@ -138,7 +143,7 @@ private:
         spec->group = group;
         spec->queue_timeout = settings_.queue_timeout;
         coordinator_.add(std::move(*spec));
-        live_[job->running()] = job;
+        live_[job->running()] = started_[job->running()] = job;
       }
     } catch (const Error& error) {
       job->fail(error);
@@ -190,14 +195,29 @@ private:
 
   void on_pause() override {
     notice_cancel();
+    take_artifacts();
     if (interrupt_signal() == 0) concurrency_groups_.renew_due();
     schedule_.advance();
   }
 
-  bool expects_jobs() const override { return !schedule_.has_ended(); }
+  /// A job whose artifact does not arrive has failed, even if it ended a while ago.
+  void take_artifacts() {
+    for (const auto& [name, error] : store_.take_arrivals()) {
+      JobRun& job = *started_.at(name);
+      job.note_fault(error);
+      if (!job.has_ended()) continue;
+      job.fail(error);
+      log::failure(job.result().name + ": " + error.what(), error.hint());
+    }
+  }
+
+  bool expects_jobs() const override {
+    return !schedule_.has_ended() || (store_.awaits_artifacts() && interrupt_signal() == 0);
+  }
 
   void on_end(RunRecord& run) override {
     notice_cancel();
+    take_artifacts();
     schedule_.advance();
     result_ = {coordinator_.run_id(), {}, 0, schedule_.results(), store_.artifacts(), store_.annotations()};
     set_pipeline_result(result_, schedule_.cancel_code());
@@ -224,6 +244,8 @@ private:
   ConcurrencyGroups concurrency_groups_;
   Schedule schedule_;
   std::map<std::string, std::shared_ptr<JobRun>> live_;
+  /// By the name of each allocation, also once it has ended.
+  std::map<std::string, std::shared_ptr<JobRun>> started_;
   std::map<std::string, int> uses_of_name_;
   PipelineResult result_;
 };

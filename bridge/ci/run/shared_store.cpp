@@ -10,6 +10,7 @@ namespace bridge::ci {
 namespace {
 
 constexpr std::uint64_t largest_request = 64 << 20;
+constexpr const char* disk_hint = "check the free space and the permissions there";
 
 void check_artifact_name(const std::string& name) {
   if (name.empty() || name == "." || name == ".." || contains(name, "/"))
@@ -45,10 +46,36 @@ void SharedStore::receive_bundle(Executor& executor, const std::string& job, con
   if (fields[0] == "new-artifact" && owners_.contains(name) && owners_[name] != fields[2])
     throw BadRequest("there is an artifact called " + masked_name +
                      " already; give each its own name, or set overwrite: true");
-  const fs::path bundle = bundles_.path() / (id + ".tar");
-  executor.get(job, bundle.filename(), bundle);
-  unpack_bundle(bundle, artifacts_, folder_of(name, masked_name));
+  const auto copy = executor.begin_get(job, id + ".tar", bundle_path(id));
+  const std::string& folder = folder_of(name, masked_name);
+  if ((copy && !copy->has_ended()) || std::ranges::count(arrivals_, folder, &Arrival::folder) > 0) {
+    arrivals_.push_back({job, id, folder, copy});
+  } else {
+    if (copy) copy->finish();
+    unpack_bundle(bundle_path(id), artifacts_, folder);
+  }
   owners_[name] = fields[2];
+}
+
+void SharedStore::finish_first_arrival() {
+  const Arrival& arrival = arrivals_.front();
+  try {
+    if (arrival.copy) arrival.copy->finish();
+    unpack_bundle(bundle_path(arrival.id), artifacts_, arrival.folder);
+  } catch (const LinkError&) {
+    throw;
+  } catch (const Error& error) {
+    losses_.emplace_back(arrival.job, error);
+  } catch (const fs::filesystem_error& error) {
+    losses_.emplace_back(arrival.job, Error(error.what(), disk_hint));
+  }
+  arrivals_.pop_front();
+}
+
+std::vector<std::pair<std::string, Error>> SharedStore::take_arrivals() {
+  while (!arrivals_.empty() && (!arrivals_.front().copy || arrivals_.front().copy->has_ended()))
+    finish_first_arrival();
+  return std::exchange(losses_, {});
 }
 
 void SharedStore::post(Executor& executor, const std::string& job, const std::string& id,
@@ -87,7 +114,8 @@ std::optional<Error> SharedStore::serve(Executor& executor, const std::string& j
     } else if (kind == "post") {
       post(executor, job, id, request);
     } else if (kind == "fetch" && is_request_id(request)) {
-      executor.put(job, request + ".tar", bundles_.path() / (request + ".tar"));
+      while (std::ranges::count(arrivals_, request, &Arrival::id) > 0) finish_first_arrival();
+      executor.put(job, request + ".tar", bundle_path(request));
     } else {
       throw BadRequest("the bridge has no answer to '" + line + "'");
     }
@@ -98,12 +126,12 @@ std::optional<Error> SharedStore::serve(Executor& executor, const std::string& j
   } catch (const Error& error) {
     fault = error;
   } catch (const std::runtime_error& error) {
-    fault = Error(error.what(), "check the free space and the permissions there");
+    fault = Error(error.what(), disk_hint);
   }
   if (fault) {
     answer = "-" + log::mask(fault->what());
     // On a full disk, this makes room for the answer.
-    fs::remove(bundles_.path() / (id + ".tar"));
+    fs::remove(bundle_path(id));
   }
   write_file(file, answer, 0600);
   executor.put(job, id + ".answer", file);

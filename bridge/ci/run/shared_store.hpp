@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "bridge/job/executor.hpp"
@@ -11,7 +12,7 @@ namespace bridge::ci {
 /// templates/ci/store.sh.
 class SharedStore {
 public:
-  /// Each artifact is unpacked below `artifacts` as soon as it comes.
+  /// Each artifact is unpacked below `artifacts` as soon as it comes. A job does not wait for a large one.
   explicit SharedStore(fs::path artifacts) : artifacts_(std::move(artifacts)) {}
 
   using Evaluator = std::function<std::string(const std::string& request)>;
@@ -19,6 +20,10 @@ public:
   /// A failure of the bridge, such as a full disk, does too, and is also returned.
   std::optional<Error> serve(Executor& executor, const std::string& job, const std::string& line,
                              const Evaluator& evaluate);
+  /// Unpacks the artifacts that have come since. Returns the jobs whose artifact is lost, each with the
+  /// cause.
+  std::vector<std::pair<std::string, Error>> take_arrivals();
+  bool awaits_artifacts() const { return !arrivals_.empty() || !losses_.empty(); }
   void set_meta_data(const std::string& key, const std::string& value);
 
   /// The names of the subfolders that have been written.
@@ -27,6 +32,16 @@ public:
   const Variables& annotations() const { return annotations_; }
 
 private:
+  /// A bundle that is on its way from a job.
+  struct Arrival {
+    std::string job;
+    std::string id;
+    std::string folder;
+    std::shared_ptr<Copy> copy;
+  };
+
+  fs::path bundle_path(const std::string& id) const { return bundles_.path() / (id + ".tar"); }
+  void finish_first_arrival();
   void post(Executor& executor, const std::string& job, const std::string& id, const std::string& records);
   void receive_bundle(Executor& executor, const std::string& job, const std::string& id,
                       const Strings& fields);
@@ -35,6 +50,9 @@ private:
   fs::path artifacts_;
   TemporaryFolder bundles_;
   std::string records_;
+  /// Oldest first, since a later bundle may replace an earlier one's files.
+  std::deque<Arrival> arrivals_;
+  std::vector<std::pair<std::string, Error>> losses_;
   /// Who has uploaded each artifact.
   Variables owners_;
   /// The subfolder of each artifact: its name, masked.
