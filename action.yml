@@ -55,6 +55,10 @@ inputs:
     description: true to empty the workspace first
   retries:
     description: Resubmissions after a fault of the cluster
+  retry-memory:
+    description: If the job runs out of memory, submit it again with this many times as much
+  retry-memory-limit:
+    description: The most memory to ask for then
   health-check:
     description: A command whose failure is the node's fault
   no-learnt-excludes:
@@ -161,6 +165,8 @@ runs:
         INPUT_WORKSPACE: ${{ inputs.workspace }}
         INPUT_FRESH_WORKSPACE: ${{ inputs.fresh-workspace }}
         INPUT_RETRIES: ${{ inputs.retries }}
+        INPUT_RETRY_MEMORY: ${{ inputs.retry-memory }}
+        INPUT_RETRY_MEMORY_LIMIT: ${{ inputs.retry-memory-limit }}
         INPUT_HEALTH_CHECK: ${{ inputs.health-check }}
         INPUT_NO_LEARNT_EXCLUDES: ${{ inputs.no-learnt-excludes }}
         INPUT_QUEUE_TIMEOUT: ${{ inputs.queue-timeout }}

@@ -62,7 +62,7 @@ install_packages() (
   [[ -d /run/systemd/system ]] || return 0
   for entry in "${wanted[@]}"; do
     case $entry in
-      munge | slurmctld | slurmd | slurmdbd) as_root systemctl --quiet disable "$entry" ;;
+      munge | prometheus | slurmctld | slurmd | slurmdbd) as_root systemctl --quiet disable "$entry" ;;
       mariadb-server) as_root systemctl --quiet disable mariadb ;;
       openssh-server) as_root systemctl --quiet disable ssh.service ssh.socket ;;
     esac

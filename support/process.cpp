@@ -64,9 +64,11 @@ Process::Process(const Strings& command, const ProcessOptions& options) : own_se
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, child_in.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, child_out.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, child_err.get(), STDERR_FILENO);
+  if (!options.inherits_streams) {
+    posix_spawn_file_actions_adddup2(&actions, child_in.get(), STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, child_out.get(), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, child_err.get(), STDERR_FILENO);
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t restored;

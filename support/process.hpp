@@ -16,6 +16,8 @@ struct ProcessOptions {
   std::optional<Variables> environment;
   /// Its own session: no terminal, and a Ctrl-C meant for the bridge does not reach it.
   bool own_session = false;
+  /// It gets the bridge's three streams instead of pipes.
+  bool inherits_streams = false;
 };
 
 /// A child process with pipes for its three streams. It is killed if it outlives this object.

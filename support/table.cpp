@@ -56,6 +56,22 @@ std::string clip_to_width(std::string_view text, std::size_t width) {
   }
 }
 
+Strings wrap_to_width(std::string_view text, std::size_t width) {
+  Strings lines(1);
+  for (std::size_t used = 0; !text.empty();) {
+    std::size_t size = 1;
+    while (size < text.size() && (static_cast<unsigned char>(text[size]) & 0xC0U) == 0x80) ++size;
+    const std::size_t cells = display_width(text.substr(0, size));
+    if ((used += cells) > width && !lines.back().empty()) {
+      lines.emplace_back();
+      used = cells;
+    }
+    lines.back() += text.substr(0, size);
+    text.remove_prefix(size);
+  }
+  return lines;
+}
+
 std::size_t terminal_width() {
   winsize size{};
   return ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;

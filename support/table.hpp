@@ -8,6 +8,8 @@ namespace bridge {
 std::size_t display_width(std::string_view text);
 /// Valid UTF-8 cut to `width` cells, with "…" where something is left out.
 std::string clip_to_width(std::string_view text, std::size_t width);
+/// Valid UTF-8 as lines of at most `width` cells, cut wherever they are full.
+Strings wrap_to_width(std::string_view text, std::size_t width);
 /// The width of the terminal on stdout, or 0 if it is none.
 std::size_t terminal_width();
 

@@ -70,4 +70,39 @@ std::string format_utc(UnixTime time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
 }
 
+Date Date::parse(std::string_view text) {
+  Date date;
+  if (text == "now") text = "0";
+  if (text == "0" || (!text.empty() && contains(duration_units, text.substr(text.size() - 1)) &&
+                      std::isdigit(text[0]) != 0)) {
+    date.ago_ = parse_duration(text);
+    return date;
+  }
+  date.is_utc_ = text.ends_with('Z');
+  std::string full = replace_all(text.substr(0, text.size() - (date.is_utc_ ? 1 : 0)), " ", "T");
+  if (full.size() == 10) full += "T00:00";
+  if (full.size() == 16) full += ":00";
+  std::tm parts{};
+  if (::strptime(full.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) != nullptr) date.time_ = ::timegm(&parts);
+  // The 30th of February comes back as another day.
+  if (date.time_ >= 0 && format_utc(date.time_) == full + "Z") return date;
+  throw Error("'" + printable(text) + "' is not a date",
+              "write a day that exists, as 2026-01-31 or 2026-01-31T12:00, or a time before now, as 7d");
+}
+
+UnixTime Date::here() const {
+  if (ago_) return unix_now() - ago_->count();
+  if (is_utc_) return time_;
+  const auto seconds = static_cast<std::time_t>(time_);
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  parts.tm_isdst = -1;
+  return std::mktime(&parts);
+}
+
+std::string Date::for_date_command() const {
+  if (ago_) return std::to_string(ago_->count()) + " seconds ago";
+  return is_utc_ ? "@" + std::to_string(time_) : replace_all(format_utc(time_).substr(0, 19), "T", " ");
+}
+
 }  // namespace bridge

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,5 +25,22 @@ std::string format_span(UnixTime from, UnixTime to);
 UnixTime unix_now();
 /// "2026-01-31T12:00:00Z".
 std::string format_utc(UnixTime time);
+
+/// A moment as people give it: "2026-01-31", "2026-01-31T12:00", the same with "Z" for UTC, or a duration
+/// before now.
+class Date {
+public:
+  static Date parse(std::string_view text);
+  /// Where it has no zone, in this machine's.
+  UnixTime here() const;
+  /// For GNU's `date -d`, which then applies its own machine's zone and clock.
+  std::string for_date_command() const;
+
+private:
+  /// As if it were UTC.
+  UnixTime time_ = 0;
+  bool is_utc_ = false;
+  std::optional<Seconds> ago_;
+};
 
 }  // namespace bridge

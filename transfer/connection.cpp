@@ -8,6 +8,7 @@
 #include "support/signals.hpp"
 #include "transfer/ssh/libssh_connection.hpp"
 #include "transfer/ssh/openssh_connection.hpp"
+#include "transfer/terminal.hpp"
 
 namespace bridge {
 namespace {
@@ -24,6 +25,9 @@ public:
   }
 
   std::unique_ptr<CommandStream> subsystem(const std::string& /*name*/) override { return exec("exit 1"); }
+  int interact(const Session& session) override {
+    return run_session({"/bin/sh", "-c", session.command}, session);
+  }
 };
 
 std::unique_ptr<Connection> connect_once(const Endpoint& endpoint, const SshSettings& settings) {

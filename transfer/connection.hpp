@@ -8,6 +8,8 @@
 
 namespace bridge {
 
+struct Session;
+
 /// A failure of the link that a retry may fix. A refused key or host key is a plain `Error`.
 class LinkError : public Error {
 public:
@@ -43,6 +45,8 @@ public:
   virtual std::unique_ptr<CommandStream> exec(const std::string& command) = 0;
   /// Where the server refuses the subsystem, the stream ends without output.
   virtual std::unique_ptr<CommandStream> subsystem(const std::string& name) = 0;
+  /// Returns the command's exit code. As with ssh, 255 may also mean that the link has broken.
+  virtual int interact(const Session& session) = 0;
 };
 
 /// Logs in, with strict host keys. Tries again for a few seconds where the server drops the login.

@@ -26,6 +26,7 @@ public:
   explicit RemoteShell(std::unique_ptr<Connection> connection);
   ~RemoteShell();
 
+  Connection& connection() { return *connection_; }
   /// Runs shell code in the shell itself, so that its functions and variables stay.
   RequestId define(std::string_view code);
   /// Runs a function or program in a subshell, with `input` as its stdin.

@@ -27,8 +27,7 @@ struct JobName {
     const auto tasks = task.starts_with('[') ? slurm::accounted_tasks(task) : std::vector<int>();
     if (!is_number(number) || std::stoi(number) == 0 ||
         (contains(id, "_") && !is_number(task) && tasks.empty())) {
-      throw Error("'" + id + "' is not a job's id",
-                  "give one such as 812 or 812_3; 'slurm-bridge status' takes a run's id");
+      throw Error("'" + id + "' is not a job's id", "give one such as 812, 812_3 or 812+1, or a run's id");
     }
     return {number, is_number(task) ? std::optional(std::stoi(task))
                     : tasks.empty() ? std::nullopt
@@ -207,7 +206,12 @@ void add_origin(Explanation& explanation, Cluster& cluster, const QueuedJob& job
 Explanation find_and_explain(SlurmSource& source, const JobName& name) {
   Cluster& cluster = source.cluster();
   const Snapshot& snapshot = source.load({Topic::nodes, Topic::partitions, Topic::jobs});
-  const JobLookup found = source.look_up(name.number);
+  JobLookup found = source.look_up(name.number);
+  // The first part of a heterogeneous job has the number of the whole.
+  const auto is_another = [&](const QueuedJob& job) {
+    return job.tasks.empty() && std::to_string(job.number) != name.number;
+  };
+  std::erase_if(found.jobs, is_another);
   const QueuedJob* job = pick_job(found.jobs, name);
   if (job == nullptr) {
     if (auto accounted = find_accounted(cluster, name))
@@ -231,10 +235,55 @@ Explanation find_and_explain(SlurmSource& source, const JobName& name) {
   return explanation;
 }
 
+/// The numbers of a heterogeneous job's parts, in order. Empty for any other job, or one that Slurm has
+/// forgotten.
+Strings parts_of(Cluster& cluster, const std::string& number) {
+  std::map<std::int64_t, std::string> by_offset;
+  for (const auto& line : split_lines(
+           cluster.call({"ask_slurm", "scontrol", "--all", "--oneliner", "show", "job", number}).out)) {
+    const slurm::KeyValues heading(std::string_view(line).substr(0, line.find(" JobName=")));
+    if (heading.word("HetJobId") == number) by_offset[heading.number("HetJobOffset")] = heading.word("JobId");
+  }
+  Strings parts;
+  for (const auto& [offset, part] : by_offset) parts.push_back(part);
+  return parts;
+}
+
+Explanation explain_part(SlurmSource& source, const std::string& number, const Strings& parts,
+                         std::size_t offset) {
+  const std::string id = fmt::format("{}+{}", number, offset);
+  if (offset < parts.size()) {
+    Explanation explanation = find_and_explain(source, {parts[offset], std::nullopt});
+    explanation.job_id = id;
+    explanation.facts.emplace_back(
+        "parts", fmt::format("{}+0 to {}+{}, which start together", number, number, parts.size() - 1));
+    return explanation;
+  }
+  if (auto accounted = find_accounted(source.cluster(), {id, std::nullopt}); accounted && accounted->id == id)
+    return explain_ended(source.cluster(), std::move(*accounted), "");
+  throw Error(source.cluster().site().name + " knows no job " + id,
+              "the parts of a heterogeneous job count from 0");
+}
+
+/// Of a whole heterogeneous job, the part that holds the others up, or that has failed.
+Explanation explain_any(SlurmSource& source, const std::string& id) {
+  const auto [whole, offset] = split_once(id, '+');
+  const JobName name = JobName::parse(parse_integer(offset) >= 0 ? whole : id);
+  const Strings parts = name.task ? Strings() : parts_of(source.cluster(), name.number);
+  if (!offset.empty())
+    return explain_part(source, name.number, parts, static_cast<std::size_t>(*parse_integer(offset)));
+  if (parts.empty()) return find_and_explain(source, name);
+  for (std::size_t at = 0; at < parts.size(); ++at) {
+    Explanation part = explain_part(source, name.number, parts, at);
+    if (!contains_item({"scheduler", "priority", "running", "completed"}, part.causes[0].code)) return part;
+  }
+  return explain_part(source, name.number, parts, 0);
+}
+
 }  // namespace
 
 Explanation explain_job(SlurmSource& source, const std::string& id) {
-  Explanation explanation = find_and_explain(source, JobName::parse(id));
+  Explanation explanation = explain_any(source, id);
   std::erase_if(explanation.facts, [](const auto& fact) { return fact.second.empty(); });
   return explanation;
 }

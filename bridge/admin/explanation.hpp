@@ -21,7 +21,8 @@ struct Explanation {
   Strings log_end;
 };
 
-/// `id` is "812" or "812_3". For a whole array, explains the tasks that wait, or else one that has failed.
+/// `id` is "812", "812_3" or "812+1". For a whole array, explains the tasks that wait, or else one that has
+/// failed.
 Explanation explain_job(SlurmSource& source, const std::string& id);
 /// The last lines of a job's log, or one line that says why it cannot be read.
 Strings job_log_lines(SlurmSource& source, const std::string& id);

@@ -41,7 +41,9 @@ Origins load_origins(Cluster& cluster, const std::vector<slurm::QueuedJob>& jobs
     for (const auto& folder : *asked.at(static_cast<std::size_t>(slurm::number_or_zero(index)))) {
       JobOrigin& origin = origins.at(folder);
       try {
-        origin.provenance = RunHeader::decode(header, origin.run_id).request.provenance;
+        const RunRequest run = RunHeader::decode(header, origin.run_id).request;
+        origin.provenance = run.provenance;
+        origin.project = run.project;
         origin.is_orphan = slurm::number_or_zero(unwatched) > orphan_after_seconds;
       } catch (const std::exception& error) {
         // One user's damaged file must not break the queue view for everyone.

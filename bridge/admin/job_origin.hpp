@@ -11,6 +11,7 @@ struct JobOrigin {
   Provenance provenance;
   /// Whether no bridge has watched it recently. Unknown if this account may not read the run.
   std::optional<bool> is_orphan;
+  std::string project;
 };
 
 /// By the working folder of a run's jobs.

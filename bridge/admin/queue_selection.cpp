@@ -97,9 +97,12 @@ Queue select_jobs(Cluster& cluster, Snapshot snapshot, const JobFilter& filter) 
   std::erase_if(queue.jobs, [&](const QueuedJob& job) { return !passes(job, plain); });
   order_by(queue.jobs, [](const QueuedJob& job) { return job.is_pending() ? INT64_MAX - job.priority : 0; });
   queue.origins = load_origins(cluster, queue.jobs);
-  if (filter.only_orphans) {
+  if (filter.only_orphans || !filter.projects.empty()) {
     std::erase_if(queue.jobs, [&](const QueuedJob& job) {
-      return queue.origin_of(job) == nullptr || queue.origin_of(job)->is_orphan != true;
+      const JobOrigin* origin = queue.origin_of(job);
+      return origin == nullptr || (filter.only_orphans && origin->is_orphan != true) ||
+             !fits_any(filter.projects,
+                       [&](const std::string& project) { return project == origin->project; });
     });
   }
   return queue;

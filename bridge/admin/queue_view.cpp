@@ -84,6 +84,7 @@ void append_job(std::string& out, const Queue& queue, const QueuedJob& job) {
   if (const JobOrigin* origin = queue.origin_of(job)) {
     Json run = provenance_to_json(origin->provenance);
     run["run_id"] = origin->run_id;
+    run["project"] = origin->project.empty() ? Json() : Json(origin->project);
     run["orphan"] = origin->is_orphan ? Json(*origin->is_orphan) : Json();
     row.raw("bridge", dump_json(run, -1));
   }

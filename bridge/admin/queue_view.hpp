@@ -17,6 +17,7 @@ struct JobFilter {
   /// Parts of a name, or patterns with `*`.
   Strings names;
   bool only_orphans = false;
+  Strings projects;
 };
 
 struct Queue {

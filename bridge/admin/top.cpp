@@ -30,7 +30,7 @@ public:
       if (is_stale) lay_out();
       screen_.draw(lines());
       const std::string key = screen_.read_key(Milliseconds(200));
-      const auto shape = [&] { return std::tuple(page_, filter_); };
+      const auto shape = [&] { return std::tuple(page_, filter_, shows_whole_); };
       const auto before = shape();
       if (!key.empty()) press(key);
       is_stale = key == "resize" || shape() != before;
@@ -40,7 +40,25 @@ public:
 private:
   bool shows_text() const { return page_ == Page::details || page_ == Page::log; }
   std::size_t body_height() const {
-    return std::max(screen_.height(), frame_height + 2) - frame_height - (shows_text() ? 0 : 1);
+    return std::max(screen_.height(), frame_height + 2) - frame_height - (shows_text() ? 0 : 1) -
+           whole_texts().size();
+  }
+
+  /// The selected job's name and reason, in at most half the screen.
+  Strings whole_texts() const {
+    if (!shows_whole_ || page_ != Page::jobs || selected() == nullptr) return {};
+    const QueuedJob& job = *selected();
+    Strings lines = wrap_to_width("name: " + printable(job.name), screen_.width());
+    append(lines,
+           wrap_to_width(job.is_pending() ? printable("reason: " + wait_words(job) + " (" + job.reason + ")")
+                                          : "nodes: " + job.node_list,
+                         screen_.width()));
+    if (const JobOrigin* origin = jobs_.origin_of(job))
+      append(lines,
+             wrap_to_width(printable("run: " + origin->run_id + " of " + origin->project), screen_.width()));
+    lines.resize(
+        std::min(lines.size(), (std::max(screen_.height(), frame_height + 2) - frame_height - 1) / 2));
+    return lines;
   }
   const QueuedJob* selected() const { return row_ < jobs_.jobs.size() ? &jobs_.jobs[row_] : nullptr; }
 
@@ -53,8 +71,9 @@ private:
     const QueuedJob was = selected() != nullptr ? *selected() : QueuedJob();
     jobs_ = {data_.queue->now, {}, data_.queue->origins};
     for (const auto& job : data_.queue->jobs) {
-      if (is_wanted({job.id(), job.name, job.user, job.partition, job.state, gpu_words(job.gpus),
-                     job.node_list, wait_words(job)}))
+      const JobOrigin* origin = jobs_.origin_of(job);
+      if (is_wanted({origin == nullptr ? "" : origin->project, job.id(), job.name, job.user, job.partition,
+                     job.state, gpu_words(job.gpus), job.node_list, wait_words(job)}))
         jobs_.jobs.push_back(job);
     }
     auto same = std::ranges::find(jobs_.jobs, was.id(), &QueuedJob::id);
@@ -69,7 +88,9 @@ private:
       for (const auto& [type, count] : status.gpus) texts.push_back(type);
       return !is_wanted(texts);
     });
-    table_ = node_table(nodes).lines(screen_.width());
+    table_ = node_table(nodes).lines(shows_whole_ ? 0 : screen_.width());
+    if (!shows_whole_) return;
+    for (const auto& line : std::exchange(table_, {})) append(table_, wrap_to_width(line, screen_.width()));
   }
 
   std::string heading() const {
@@ -95,7 +116,7 @@ private:
     if (is_typing_) return "filter: " + filter_ + "_";
     if (shows_text()) return "arrows scroll  esc back  q quit";
     return std::string(page_ == Page::jobs ? "enter details  l log  c cancel  tab nodes" : "tab jobs") +
-           "  / filter  q quit" + (filter_.empty() ? "" : "  [" + filter_ + ", esc clears]");
+           "  w whole  / filter  q quit" + (filter_.empty() ? "" : "  [" + filter_ + ", esc clears]");
   }
 
   /// Details are wrapped, and a log is cut.
@@ -128,6 +149,7 @@ private:
       const bool is_selected = page_ == Page::jobs && row == row_ && row < body.size();
       lines.push_back({row < body.size() ? body[row] : "", is_selected ? Style::selected : Style::plain});
     }
+    for (const auto& line : whole_texts()) lines.push_back({line});
     lines.push_back({data_.problem.empty() ? data_.notice : data_.problem, Style::heading});
     lines.push_back({prompt(), job_to_cancel_.empty() ? Style::plain : Style::selected});
     // Keep the confirmation prompt visible on a tiny terminal.
@@ -176,6 +198,8 @@ private:
       is_done_ = true;
     } else if (key == "escape") {
       page_ == Page::jobs ? filter_.clear() : open(Page::jobs);
+    } else if (key == "w") {
+      shows_whole_ = !shows_whole_;
     } else if (key == "tab") {
       open(page_ == Page::jobs ? Page::nodes : Page::jobs);
     } else if (key == "/" && !shows_text()) {
@@ -203,6 +227,7 @@ private:
   std::size_t row_ = 0;
   std::size_t top_ = 0;
   bool follows_ = false;
+  bool shows_whole_ = false;
   std::string filter_;
   bool is_typing_ = false;
   std::string job_to_cancel_;

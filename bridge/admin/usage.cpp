@@ -1,6 +1,7 @@
 #include "bridge/admin/usage.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "schedulers/slurm/printed.hpp"
 #include "support/log.hpp"
@@ -9,10 +10,13 @@ namespace bridge::admin {
 namespace {
 
 void count_on_nodes(Usage& usage, const slurm::AccountedJob& job) {
-  if (!job.has_ended() || job.state == slurm::JobState::cancelled || job.state == slurm::JobState::preempted)
-    return;
+  if (!job.has_ended() || job.state == slurm::JobState::preempted) return;
   for (const auto& name : job.nodes) {
     Usage::NodeRecord& node = usage.nodes[name];
+    if (job.state == slurm::JobState::cancelled) {
+      ++node.cancelled;
+      continue;
+    }
     ++node.jobs;
     node.failed += job.state != slurm::JobState::completed ? 1 : 0;
     node.node_failures += job.state == slurm::JobState::node_failed ? 1 : 0;
@@ -32,6 +36,16 @@ void count_memory(Usage& usage, const slurm::AccountedJob& job) {
   if (ran_out) memory.too_little = std::max(memory.too_little, job.memory_per_node);
 }
 
+void add_unlisted(std::vector<slurm::AccountedJob>& jobs, std::vector<slurm::AccountedJob> unstarted) {
+  std::set<std::pair<std::string, UnixTime>> listed;
+  for (const auto& job : jobs) {
+    if (job.started_at == 0) listed.emplace(job.id, job.submitted_at);
+  }
+  for (auto& job : unstarted) {
+    if (job.started_at == 0 && !listed.contains({job.id, job.submitted_at})) jobs.push_back(std::move(job));
+  }
+}
+
 }  // namespace
 
 std::string Usage::Memory::suggestion() const {
@@ -41,54 +55,86 @@ std::string Usage::Memory::suggestion() const {
   return slurm::MemorySize::parse(std::to_string((mebibytes + step - 1) / step * step)).to_sbatch();
 }
 
+double hours_within(const slurm::AccountedJob& job, UnixTime from, UnixTime to) {
+  if (job.started_at == 0) return 0;
+  const UnixTime end = job.ended_at == 0 ? to : std::min(job.ended_at, to);
+  const auto seconds = static_cast<double>(std::max<UnixTime>(end - std::max(job.started_at, from), 0));
+  // Accounting says how long a job was suspended, but not when.
+  const UnixTime span = job.ended_at - job.started_at;
+  const bool was_suspended = job.elapsed_seconds > 0 && job.elapsed_seconds < span;
+  return seconds / 3600 *
+         (was_suspended ? static_cast<double>(job.elapsed_seconds) / static_cast<double>(span) : 1);
+}
+
+std::optional<UnixTime> wait_within(const slurm::AccountedJob& job, UnixTime from, UnixTime to) {
+  if (job.started_at == 0 || job.started_at < from || job.started_at > to) return std::nullopt;
+  // Time on hold or behind a dependency is not the cluster's doing.
+  return std::max<UnixTime>(job.started_at - std::max(job.eligible_at, job.submitted_at), 0);
+}
+
+Usage::Waits summarize_waits(std::vector<UnixTime> seconds) {
+  if (seconds.empty()) return {};
+  std::ranges::sort(seconds);
+  const std::size_t count = seconds.size();
+  return {count, Seconds((seconds[(count - 1) / 2] + seconds[count / 2]) / 2),
+          Seconds(seconds[(count * 9 + 9) / 10 - 1]), Seconds(seconds.back())};
+}
+
 Usage summarize_usage(const std::vector<slurm::AccountedJob>& jobs, UnixTime from, UnixTime to) {
   Usage usage{from, to};
   std::map<std::string, std::vector<UnixTime>> waits;
   for (const auto& job : jobs) {
-    if (job.started_at == 0) continue;
+    const bool is_cancelled = job.state == slurm::JobState::cancelled;
+    usage.cancelled += is_cancelled ? 1 : 0;
+    if (job.started_at == 0 && is_cancelled) ++usage.waits[job.partition].cancelled;
+    if (job.started_at == 0 || job.started_at > to) continue;
     ++usage.jobs;
-    const UnixTime end = job.ended_at == 0 ? to : std::min(job.ended_at, to);
-    const double hours =
-        static_cast<double>(std::max<UnixTime>(end - std::max(job.started_at, from), 0)) / 3600;
     for (const auto& gpus : job.gpus)
-      usage.gpu_hours[{job.user, gpus.type}] += hours * static_cast<double>(gpus.count);
-    // Time on hold or behind a dependency is not the cluster's doing.
-    if (job.started_at >= from)
-      waits[job.partition].push_back(
-          std::max<UnixTime>(job.started_at - std::max(job.eligible_at, job.submitted_at), 0));
+      usage.gpu_hours[{job.user, gpus.type}] += hours_within(job, from, to) * static_cast<double>(gpus.count);
+    if (const auto wait = wait_within(job, from, to)) waits[job.partition].push_back(*wait);
     count_on_nodes(usage, job);
     count_memory(usage, job);
   }
-  for (auto& [partition, times] : waits) {
-    std::ranges::sort(times);
-    const std::size_t count = times.size();
-    usage.waits[partition] = {count, Seconds((times[(count - 1) / 2] + times[count / 2]) / 2),
-                              Seconds(times[(count * 9 + 9) / 10 - 1]), Seconds(times.back())};
+  for (auto& [partition, seconds] : waits) {
+    Usage::Waits summary = summarize_waits(std::move(seconds));
+    summary.cancelled = usage.waits[partition].cancelled;
+    usage.waits[partition] = summary;
   }
   return usage;
 }
 
-Usage load_usage(SlurmSource& source, Seconds period, const Strings& users) {
+Accounts load_accounts(SlurmSource& source, const Date& since, const Date& until, const Strings& users) {
   Cluster& cluster = source.cluster();
-  Strings command{"accounting_since", std::to_string(period.count()),
+  Strings command{"accounting_between", since.for_date_command(), until.for_date_command(),
                   users.empty() ? "--allusers" : "--user=" + join(users, ",")};
   append(command, slurm::accounted_job_format());
   const Reply reply = cluster.call(command);
   if (contains(reply.err, "accounting storage is disabled")) {
-    throw Error(cluster.site().name + " has no accounting, so it keeps no record of jobs that have ended",
-                "its administrator can add slurmdbd; 'slurm-bridge history' lists this machine's runs");
+    throw Error(cluster.site().name +
+                    " has no accounting, so the GPU hours, CPU hours and waits of jobs that have ended "
+                    "cannot be known",
+                "its administrator can add slurmdbd; 'slurm-bridge metrics' counts each project's runs, and "
+                "'slurm-bridge history' lists this machine's");
   }
   cluster.check("read the accounting", reply);
-  auto jobs = slurm::parse_accounted_jobs(reply.part("jobs"));
+  const auto [from, to] = split_once(trim(reply.part("period")), ' ');
+  Accounts accounts{slurm::number_or_zero(from), slurm::number_or_zero(to),
+                    slurm::parse_accounted_jobs(reply.part("jobs"))};
+  if (accounts.from > accounts.to) {
+    throw Error("the period would begin at " + format_utc(accounts.from) + ", after its end at " +
+                    format_utc(accounts.to),
+                "give a --since that is in the past, and before --until");
+  }
+  add_unlisted(accounts.jobs, slurm::parse_accounted_jobs(reply.part("unstarted")));
   const auto& nodes = source.load({Topic::nodes}).nodes;
   const GpuTypes types(nodes);
-  for (auto& job : jobs) types.fill_in(job.gpus, job.nodes);
+  for (auto& job : accounts.jobs) types.fill_in(job.gpus, job.nodes);
   const bool has_gpus =
       std::ranges::any_of(nodes, [](const slurm::Node& node) { return !node.gpus().empty(); });
-  if (has_gpus && !contains(reply.part("tracked"), "gres|gpu"))
+  accounts.counts_gpus = !has_gpus || contains(reply.part("tracked"), "gres|gpu");
+  if (!accounts.counts_gpus)
     log::warn("GPU hours are missing: slurm.conf lacks AccountingStorageTRES=gres/gpu");
-  const UnixTime now = slurm::number_or_zero(reply.part("now"));
-  return summarize_usage(jobs, now - period.count(), now);
+  return accounts;
 }
 
 }  // namespace bridge::admin

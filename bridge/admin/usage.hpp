@@ -11,12 +11,15 @@ struct Usage {
     Seconds median{0};
     Seconds ninetieth{0};
     Seconds longest{0};
+    /// Those that were cancelled while they waited. The other fields leave them out.
+    std::size_t cancelled = 0;
   };
   struct NodeRecord {
     /// The jobs that have ended, not counting cancelled ones.
     std::size_t jobs = 0;
     std::size_t failed = 0;
     std::size_t node_failures = 0;
+    std::size_t cancelled = 0;
   };
   struct Memory {
     std::size_t jobs = 0;
@@ -40,10 +43,26 @@ struct Usage {
   std::map<std::string, NodeRecord> nodes;
   /// By user and job name.
   std::map<std::pair<std::string, std::string>, Memory> memory;
+  /// Also those that never started.
+  std::size_t cancelled = 0;
+};
+
+/// What accounting has of a period.
+struct Accounts {
+  UnixTime from = 0;
+  UnixTime to = 0;
+  std::vector<slurm::AccountedJob> jobs;
+  /// False where the cluster has GPUs and does not account for them.
+  bool counts_gpus = true;
 };
 
 /// Of every user that accounting shows, unless `users` names some. Throws where there is no accounting.
-Usage load_usage(SlurmSource& source, Seconds period, const Strings& users);
+Accounts load_accounts(SlurmSource& source, const Date& since, const Date& until, const Strings& users);
+/// How long a job has held its allocation within a period.
+double hours_within(const slurm::AccountedJob& job, UnixTime from, UnixTime to);
+/// From when it could have started until it did. Nothing if that start is not in the period.
+std::optional<UnixTime> wait_within(const slurm::AccountedJob& job, UnixTime from, UnixTime to);
+Usage::Waits summarize_waits(std::vector<UnixTime> seconds);
 Usage summarize_usage(const std::vector<slurm::AccountedJob>& jobs, UnixTime from, UnixTime to);
 
 std::string usage_text(const Usage& usage);

@@ -12,7 +12,7 @@ namespace {
 constexpr auto to_right = TextTable::Fit::right;
 
 double failure_rate(const Usage::NodeRecord& node) {
-  return static_cast<double>(node.failed) / static_cast<double>(node.jobs);
+  return static_cast<double>(node.failed) / static_cast<double>(std::max<std::size_t>(node.jobs, 1));
 }
 
 /// A table of the entries with the greatest weight.
@@ -36,8 +36,9 @@ std::string heaviest(std::vector<TextTable::Column> columns, const Map& entries,
 }  // namespace
 
 std::string usage_text(const Usage& usage) {
-  std::string text = fmt::format("{} job{} ran from {} to {}\n", usage.jobs, usage.jobs == 1 ? "" : "s",
-                                 format_utc(usage.from), format_utc(usage.to));
+  std::string text =
+      fmt::format("{} job{} ran from {} to {}; {} cancelled\n", usage.jobs, usage.jobs == 1 ? "" : "s",
+                  format_utc(usage.from), format_utc(usage.to), usage.cancelled);
   text += heaviest({{"USER"}, {"GPU"}, {"GPU HOURS", to_right}}, usage.gpu_hours, std::identity(),
                    [](const auto& key, double hours) {
                      return Strings{key.first, key.second.empty() ? "gpu" : key.second,
@@ -48,18 +49,31 @@ std::string usage_text(const Usage& usage) {
        {"STARTS", to_right},
        {"MEDIAN WAIT", to_right},
        {"90% WITHIN", to_right},
-       {"LONGEST", to_right}},
+       {"LONGEST", to_right},
+       {"CANCELLED WAITING", to_right}},
       usage.waits, [](const Usage::Waits& waits) { return waits.jobs; },
       [](const std::string& partition, const Usage::Waits& waits) {
-        return Strings{partition, std::to_string(waits.jobs), format_duration(waits.median),
-                       format_duration(waits.ninetieth), format_duration(waits.longest)};
+        return Strings{partition,
+                       std::to_string(waits.jobs),
+                       format_duration(waits.median),
+                       format_duration(waits.ninetieth),
+                       format_duration(waits.longest),
+                       std::to_string(waits.cancelled)};
       });
-  text += heaviest(
-      {{"NODE"}, {"ENDED", to_right}, {"FAILED", to_right}, {"RATE", to_right}, {"NODE FAILURES", to_right}},
-      usage.nodes, failure_rate, [](const std::string& name, const Usage::NodeRecord& node) {
-        return Strings{name, std::to_string(node.jobs), std::to_string(node.failed),
-                       fmt::format("{:.0f}%", failure_rate(node) * 100), std::to_string(node.node_failures)};
-      });
+  text += heaviest({{"NODE"},
+                    {"ENDED", to_right},
+                    {"FAILED", to_right},
+                    {"RATE", to_right},
+                    {"NODE FAILURES", to_right},
+                    {"CANCELLED", to_right}},
+                   usage.nodes, failure_rate, [](const std::string& name, const Usage::NodeRecord& node) {
+                     return Strings{name,
+                                    std::to_string(node.jobs),
+                                    std::to_string(node.failed),
+                                    fmt::format("{:.0f}%", failure_rate(node) * 100),
+                                    std::to_string(node.node_failures),
+                                    std::to_string(node.cancelled)};
+                   });
   const auto unused = [](const Usage::Memory& memory) {
     return (memory.asked - std::min(memory.asked, memory.peak)) * memory.jobs;
   };
@@ -81,7 +95,10 @@ std::string usage_text(const Usage& usage) {
 }
 
 std::string usage_json(const Usage& usage) {
-  Json document{{"from", format_utc(usage.from)}, {"to", format_utc(usage.to)}, {"jobs", usage.jobs}};
+  Json document{{"from", format_utc(usage.from)},
+                {"to", format_utc(usage.to)},
+                {"jobs", usage.jobs},
+                {"cancelled", usage.cancelled}};
   for (const char* list : {"gpu_hours", "waits", "nodes", "memory"}) document[list] = Json::array();
   for (const auto& [key, hours] : usage.gpu_hours)
     document["gpu_hours"].push_back({{"user", key.first}, {"gpu_type", key.second}, {"hours", hours}});
@@ -90,14 +107,16 @@ std::string usage_json(const Usage& usage) {
                                  {"jobs", waits.jobs},
                                  {"median_seconds", waits.median.count()},
                                  {"p90_seconds", waits.ninetieth.count()},
-                                 {"longest_seconds", waits.longest.count()}});
+                                 {"longest_seconds", waits.longest.count()},
+                                 {"cancelled", waits.cancelled}});
   }
   for (const auto& [name, node] : usage.nodes) {
     document["nodes"].push_back({{"name", name},
                                  {"jobs", node.jobs},
                                  {"failed", node.failed},
                                  {"failure_rate", failure_rate(node)},
-                                 {"node_failures", node.node_failures}});
+                                 {"node_failures", node.node_failures},
+                                 {"cancelled", node.cancelled}});
   }
   for (const auto& [key, memory] : usage.memory) {
     document["memory"].push_back(

@@ -4,6 +4,7 @@
 
 #include "bridge/bench/placeholders.hpp"
 #include "bridge/job/runner_variables.hpp"
+#include "schedulers/slurm/values.hpp"
 #include "support/hash.hpp"
 
 namespace bridge::bench {
@@ -33,6 +34,9 @@ public:
           value.text().empty() ? "" : fill(value, value.text(), Context::plain) + " " + job.name;
     if (key == "retries") job.retries = whole_number(value, 0, 100);
     if (key == "queue-timeout") job.queue_timeout = parse_at(value, parse_duration);
+    if (key == "retry-memory") job.more_memory.factor = parse_at(value, MoreMemory::parse_factor);
+    if (key == "retry-memory-limit")
+      job.more_memory.limit_mebibytes = parse_at(value, slurm::MemorySize::parse).mebibytes();
     if (key == "secrets") read_secrets(value);
     if (key == "env") {
       for (const auto& [name, item] : value.table())

@@ -71,6 +71,7 @@ void CellWatcher::on_log(const std::string& job, std::optional<int> /*task*/, st
 void CellWatcher::on_finished(const JobRecord& job) {
   write_log(job.name, "");
   log::info("[{}/{}] {}: {}", ++finished_, pending_.cells.size(), job.name, outcome_line(job));
+  if (const std::string note = idle_gpu_note(job); !note.empty()) log::info("{}: {}", job.name, note);
 }
 
 std::vector<CellResult> CellWatcher::results(const RunRecord& run, const Variables& secrets) const {
@@ -107,6 +108,9 @@ void report_failures(const std::vector<CellResult>& cells) {
     const std::string excerpt =
         tail.empty() ? "" : "\nthe end of " + cell.log.string() + ":\n  " + join(tail, "\n  ");
     log::failure(cell.job.name + ": " + cell.entry.failure + excerpt, cell.hint);
+    if (const std::string hint = debugging_hint(cell.job, cell.entry.run_id, "bench");
+        !hint.empty() && reported <= most_with_logs)
+      log::info("{}", hint);
   }
 }
 

@@ -89,7 +89,7 @@ private:
   /// The site of a run, from this machine's history of runs; empty if the run is not there.
   std::string site_of_run(const std::string& run_id) const {
     try {
-      const auto runs = remembered_runs({}, run_id, 1);
+      const auto runs = remembered_runs({.run_id = run_id}, 1);
       if (!runs.empty())
         return runs[0].site.name == cluster_.site().name ? request_.site_name
                                                          : without_user(runs[0].site.name);

@@ -14,9 +14,23 @@ namespace {
 
 /// The keys that describe a job. They may stand at the top of the file or in a `[when]` table.
 Strings job_keys() {
-  return {"command", "build",   "results",      "slurm-options", "setup",
-          "modules", "env",     "secrets",      "image",         "cache",
-          "prepare", "retries", "health-check", "queue-timeout", "workspace"};
+  return {"command",
+          "build",
+          "results",
+          "slurm-options",
+          "setup",
+          "modules",
+          "env",
+          "secrets",
+          "image",
+          "cache",
+          "prepare",
+          "retries",
+          "health-check",
+          "queue-timeout",
+          "workspace",
+          "retry-memory",
+          "retry-memory-limit"};
 }
 
 using Axis = std::pair<std::string, Strings>;

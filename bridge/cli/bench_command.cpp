@@ -68,6 +68,7 @@ bench::BenchRequest bench_request_of(const Arguments& arguments) {
   for (const auto& text : arguments.values("slurm-options"))
     request.options.merge(slurm::Options::parse(text, "--slurm-options"));
   request.run.project = arguments.value("project").value_or(default_project(request.checkout.folder));
+  request.run.title = arguments.title();
   request.run.lease = lease_of(arguments, default_lease());
 
   if (request.if_changed && request.checkout.provenance.commit.empty()) {

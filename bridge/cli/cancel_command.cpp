@@ -1,3 +1,4 @@
+#include "bridge/cli/cancel_all.hpp"
 #include "bridge/cli/named_run.hpp"
 #include "bridge/remote/run_calls.hpp"
 #include "support/json.hpp"
@@ -30,13 +31,36 @@ int cancel_run(const Arguments& arguments) {
   return 0;
 }
 
+int run_cancel(const Arguments& arguments) {
+  if (arguments.has("all") == !arguments.operands().empty())
+    throw Error("cancel needs either RUN or --all", "see 'slurm-bridge cancel --help'");
+  if (arguments.has("all")) return cancel_all_runs(arguments);
+  for (const auto& flag : cancel_all_flags()) {
+    if (arguments.has(flag.name))
+      throw Error("--" + flag.name + " goes with --all", "drop it to cancel this run");
+  }
+  try {
+    return cancel_run(arguments);
+  } catch (const NoSuchRun&) {
+    if (!arguments.has("if-exists")) throw;
+    return 0;
+  }
+}
+
 }  // namespace
 
 Command cancel_command() {
-  return command_for_run(
+  Command command = command_for_run(
       "cancel", "Cancel a run's jobs, and remove its secrets",
-      {{"if-exists", "", "Succeed also if there is no such run, as a clean-up step should"}, json_flag()},
-      cancel_run, "A run that has ended keeps its outcome.");
+      Flags{{"if-exists", "", "Succeed also if there is no such run, as a clean-up step should"}} +
+          cancel_all_flags() + Flags{json_flag()},
+      run_cancel,
+      "A run that has ended keeps its outcome. With no filter, --all asks first, and refuses without a "
+      "terminal. It "
+      "never touches a job that is not the bridge's.");
+  command.operands = "RUN | --all";
+  command.least_operands = 0;
+  return command;
 }
 
 }  // namespace bridge::cli

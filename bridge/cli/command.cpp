@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "support/error.hpp"
+#include "support/log.hpp"
+#include "support/table.hpp"
 
 namespace bridge::cli {
 
@@ -50,6 +52,21 @@ std::optional<Seconds> Arguments::duration(std::string_view flag) const {
   }
 }
 
+std::optional<Date> Arguments::date(std::string_view flag) const {
+  const auto text = value(flag);
+  try {
+    return text ? std::optional(Date::parse(*text)) : std::nullopt;
+  } catch (const Error& error) {
+    throw Error(fmt::format("--{}: {}", flag, error.what()), error.hint());
+  }
+}
+
+std::string Arguments::title() const {
+  constexpr std::size_t longest = 200;
+  // Masked first, so that the cut leaves no part of a secret.
+  return clip_to_width(printable(log::mask(value("wrap").value_or(join(operands(), " ")))), longest);
+}
+
 std::vector<Command> runnable_commands() {
   std::vector<Command> commands;
   for (auto& command : all_commands()) {
@@ -57,7 +74,7 @@ std::vector<Command> runnable_commands() {
     if (command.members.empty()) commands.push_back(std::move(command));
   }
   std::ranges::stable_sort(commands, {}, [](const Command& command) {
-    return std::pair(command.section, !command.takes_sbatch_options);
+    return std::pair(command.section, command.name != "submit");
   });
   return commands;
 }

@@ -31,6 +31,9 @@ public:
   Strings values(std::string_view flag) const;
   std::optional<int> integer(std::string_view flag, int least, int most) const;
   std::optional<Seconds> duration(std::string_view flag) const;
+  std::optional<Date> date(std::string_view flag) const;
+  /// What a run is called in the history: the operands, as they were typed.
+  std::string title() const;
   const Strings& operands() const { return words_.operands; }
   const ScannedWords& words() const { return words_; }
 
@@ -54,7 +57,7 @@ struct Command {
   Flags flags;
   /// Paragraphs for the command's own help.
   std::string details;
-  /// Takes sbatch's options too, and its first operand ends the options.
+  /// Takes sbatch's options too, and its first operand ends the options unless it can have only one.
   bool takes_sbatch_options = false;
   /// Returns the exit code.
   std::function<int(const Arguments&)> run;

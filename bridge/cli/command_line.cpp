@@ -124,12 +124,11 @@ private:
 
   /// CLI11 ends the command at "--" unless it still expects operands, so it is told to expect every word.
   void declare_operands(int word_count) {
-    app_.positionals_at_end(command_.takes_sbatch_options)->validate_positionals();
+    app_.positionals_at_end(ends_options_at_operand())->validate_positionals();
     operands_ = app_.add_option("operands")->expected(word_count)->take_all();
     operands_->check([this](const std::string& word) {
       if (operands_->empty()) starts_after_dashes_ = has_seen_dashes();
-      const bool options_have_ended =
-          has_seen_dashes() || (command_.takes_sbatch_options && !operands_->empty());
+      const bool options_have_ended = has_seen_dashes() || (ends_options_at_operand() && !operands_->empty());
       // CLI11 takes "-5" and "---x" for operands.
       if (looks_like_option(word) && !options_have_ended) {
         refuse_unknown_options();
@@ -139,6 +138,7 @@ private:
     });
   }
 
+  bool ends_options_at_operand() const { return command_.takes_sbatch_options && command_.most_operands > 1; }
   bool has_seen_dashes() const { return contains_item(app_.remaining(), "--"); }
 
   void refuse_unknown_options() const {

@@ -26,7 +26,7 @@ Candidates candidates_within(const Command& command, const std::string& previous
     for (const auto& option : command.takes_sbatch_options ? slurm::option_spellings() : Strings())
       candidates.emplace(option, "As for sbatch");
   } else if (command.operands == "RUN") {
-    for (const auto& run : remembered_runs("", "", 30))
+    for (const auto& run : remembered_runs({}, 30))
       candidates[run.record.run_id] = printable(run.record.name);
   } else if (command.name == "completion") {
     candidates = {{"bash", ""}, {"zsh", ""}, {"fish", ""}};

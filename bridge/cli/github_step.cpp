@@ -62,12 +62,15 @@ std::string step_summary(const RunRecord& run) {
         results::escape_markdown(log::mask(run.fetch_error.empty() ? run.reason : run.fetch_error)) + "\n\n";
   text += "| Job | Node | GPU | Queued | Ran | Memory | Run |\n|---|---|---|---|---|---|---|\n| " +
           join(cells, " | ") + " |\n\n";
+  for (const auto& note : {join(use_summary(run), ", "), idle_gpu_note(run)})
+    text += note.empty() ? "" : results::escape_markdown(note) + "\n\n";
   return text + returned_text(run, "GITHUB_STEP_SUMMARY").substr(0, most_returned_summary) + "\n";
 }
 
 void annotate_failure(const RunRecord& run) {
   std::string message = run.fetch_error.empty() ? outcome_line(run) : run.fetch_error;
-  if (!run.hint.empty()) message += "\n" + run.hint;
+  for (const auto& hint : {run.hint, debugging_hint(run, run.run_id, run.kind)})
+    message += hint.empty() ? "" : "\n" + hint;
   message = replace_all(replace_all(replace_all(log::mask(message), "%", "%25"), "\r", "%0D"), "\n", "%0A");
   write_all(STDERR_FILENO, "::error title=Slurm job::" + printable(message) + "\n", "to standard error");
 }

@@ -1,15 +1,16 @@
 #include "bridge/cli/named_run.hpp"
 
-#include "bridge/cli/site_flags.hpp"
+#include "bridge/git/git.hpp"
 #include "bridge/history/history.hpp"
+#include "bridge/remote/catalog.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {
 namespace {
 
-std::optional<RememberedRun> find_in_history(const std::string& id) {
+std::optional<RememberedRun> newest_in_history(const HistoryFilter& filter) {
   try {
-    auto runs = remembered_runs("", id, 1);
+    auto runs = remembered_runs(filter, 1);
     if (!runs.empty()) return std::move(runs[0]);
   } catch (const std::exception& error) {
     log::warn("{}", error.what());
@@ -17,23 +18,44 @@ std::optional<RememberedRun> find_in_history(const std::string& id) {
   return std::nullopt;
 }
 
-}  // namespace
+std::optional<RememberedRun> find_in_history(const std::string& name) {
+  if (auto run = newest_in_history({.run_id = name})) return run;
+  if (name == "last") return newest_in_history({.project = default_project("."), .has_shells = false});
+  const std::string number = job_number_in(name);
+  return number.empty() ? std::nullopt : newest_in_history({.job_number = number});
+}
 
-NamedRun::NamedRun(const Arguments& arguments) : id_(arguments.operands().at(0)) {
-  if (id_.empty()) throw Error("the run id is empty", "'slurm-bridge history' lists this machine's runs");
-  const auto remembered = find_in_history(id_);
-  if (remembered && !remembered->fetch_to.empty()) fetch_to_ = remembered->fetch_to;
-  if (const auto folder = arguments.value("fetch-to")) fetch_to_ = *folder;
-  const bool names_site = arguments.has("host") || arguments.has("site") || arguments.has("config") ||
-                          env_value("SLURM_BRIDGE_HOST") || env_value("SLURM_BRIDGE_SITE");
-  if (names_site || !remembered) {
-    cluster_.emplace(site_of(arguments, config_of(arguments)));
-    return;
-  }
+bool names_site(const Arguments& arguments) {
+  return arguments.has("host") || arguments.has("site") || arguments.has("config") ||
+         env_value("SLURM_BRIDGE_HOST") || env_value("SLURM_BRIDGE_SITE");
+}
+
+Site site_for_run(const Arguments& arguments, const std::optional<RememberedRun>& remembered,
+                  WithoutSite fallback) {
+  if (names_site(arguments) || !remembered) return site_of(arguments, config_of(arguments), fallback);
   Site site = remembered->site;
   apply_credential_variables(site.endpoint, "SLURM_BRIDGE_");
   apply_credential_flags(site.endpoint, arguments);
-  cluster_.emplace(std::move(site));
+  return site;
+}
+
+}  // namespace
+
+NamedRun::NamedRun(const Arguments& arguments, WithoutSite fallback) {
+  const std::string& name = arguments.operands().at(0);
+  if (name.empty()) throw Error("the run id is empty", "'slurm-bridge history' lists this machine's runs");
+  auto remembered = find_in_history(name);
+  cluster_.emplace(site_for_run(arguments, remembered, fallback));
+  // The cluster's times are whole seconds, so this machine knows best which of its own runs is the last.
+  const bool is_known = remembered && remembered->site.name == cluster_->site().name &&
+                        (name == "last" || remembered->record.run_id == name);
+  id_ = is_known ? remembered->record.run_id
+                 : find_run(*cluster_, name, name == "last" ? default_project(".") : "");
+  if (id_ != name && !is_known) remembered = newest_in_history({.run_id = id_});
+  if (remembered && !remembered->fetch_to.empty()) fetch_to_ = remembered->fetch_to;
+  if (const auto folder = arguments.value("fetch-to")) fetch_to_ = *folder;
+  job_choice_ = {arguments.value("job").value_or(""), arguments.integer("task", 0, INT32_MAX),
+                 id_ == name || name == "last" ? "" : name};
 }
 
 std::unique_ptr<Coordinator> NamedRun::attach(Attachment attachment) {
@@ -61,6 +83,10 @@ Command command_for_run(std::string name, std::string summary, const Flags& flag
           .flags = flags + site_flags(),
           .details = std::move(details),
           .run = std::move(run)};
+}
+
+Flags job_choice_flags() {
+  return {{"job", "NAME", "This job of a suite or a pipeline"}, {"task", "N", "This task of an array"}};
 }
 
 Flag fetch_to_flag() {

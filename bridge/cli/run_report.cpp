@@ -2,8 +2,8 @@
 
 #include <fstream>
 
+#include "bridge/cli/log_printer.hpp"
 #include "bridge/engine/verdict.hpp"
-#include "bridge/run/coordinator.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
@@ -11,6 +11,18 @@
 
 namespace bridge::cli {
 namespace {
+
+class SubmitObserver final : public LogPrinter {
+public:
+  using LogPrinter::LogPrinter;
+
+  void on_submitted(const std::string& slurm_id, const std::string& site, const std::string& run) override {
+    log::info("submitted job {} to {} as run {}", slurm_id, site, run);
+  }
+  void on_started(const JobRecord& job) override {
+    log::info("job {} started on {}", job.job_id, join(job.nodes, ","));
+  }
+};
 
 /// A link or a device, such as /dev/stdout, must not be replaced by a rename.
 bool is_replaceable(const fs::path& file) {
@@ -36,6 +48,9 @@ void print_outcome(const RunRecord& run) {
         "it has submitted job {}, which the bridge does not follow; the working folder stays on the cluster",
         join(*run.successors, ", "));
   if (!run.fetch_error.empty()) log::failure(run.fetch_error, run.hint);
+  if (const std::string note = idle_gpu_note(run); !note.empty()) log::warn("{}", note);
+  if (const std::string hint = debugging_hint(run, run.run_id, run.kind); !hint.empty())
+    log::info("{}", hint);
   const std::string advice = run.hint.empty() || !run.fetch_error.empty() ? "" : "; " + run.hint;
   log::write(run.state == State::succeeded ? log::Level::info : log::Level::error,
              outcome_line(run) + advice);
@@ -55,6 +70,25 @@ void note_failure(RunRecord& run, const std::string& reason, const std::string& 
 
 Flag result_flag() {
   return {"result", "FILE", "Write the run's record as JSON, however it ends"};
+}
+
+void follow_or_detach(Coordinator& coordinator, const Arguments& arguments, RunRecord& run, bool names_jobs,
+                      const std::function<void()>& then) {
+  const bool detaches = arguments.has("detach");
+  SubmitObserver observer(detaches || arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO);
+  observer.names_jobs = names_jobs;
+  try {
+    run = detaches ? coordinator.detach(observer) : coordinator.run(observer);
+  } catch (...) {
+    run = coordinator.record();
+    throw;
+  }
+  observer.finish();
+  if (then) then();
+  if (detaches && !run.job_id.empty() && !arguments.has("json")) log::print(run.run_id + "\n");
+  if (!observer.write_error().empty() && run.succeeded())
+    throw Error(observer.write_error(),
+                "the job succeeded; 'slurm-bridge logs " + run.run_id + "' prints its log");
 }
 
 int report_run(const Arguments& arguments, const std::function<void(RunRecord&)>& work,

@@ -1,5 +1,4 @@
 #include "bridge/cli/github_step.hpp"
-#include "bridge/cli/log_printer.hpp"
 #include "bridge/cli/result_flags.hpp"
 #include "bridge/cli/run_report.hpp"
 #include "bridge/cli/site_flags.hpp"
@@ -12,18 +11,6 @@
 
 namespace bridge::cli {
 namespace {
-
-class SubmitObserver final : public LogPrinter {
-public:
-  using LogPrinter::LogPrinter;
-
-  void on_submitted(const std::string& slurm_id, const std::string& site, const std::string& run) override {
-    log::info("submitted job {} to {} as run {}", slurm_id, site, run);
-  }
-  void on_started(const JobRecord& job) override {
-    log::info("job {} started on {}", job.job_id, join(job.nodes, ","));
-  }
-};
 
 int print_batch_script(const Arguments& arguments) {
   const Config config = config_of(arguments);
@@ -72,20 +59,9 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
 
   Coordinator coordinator(cluster, request_of(job, arguments));
   coordinator.add(std::move(job));
-  SubmitObserver observer(detaches || arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO);
-  try {
-    run = detaches ? coordinator.detach(observer) : coordinator.run(observer);
-  } catch (...) {
-    run = coordinator.record();
-    throw;
-  }
-  observer.finish();
-  if (publisher && run.succeeded()) publish_fetched(arguments, *publisher, run, fetch_to);
-  if (detaches && !run.job_id.empty() && !arguments.has("json")) log::print(run.run_id + "\n");
-  if (!observer.write_error().empty() && run.succeeded()) {
-    throw Error(observer.write_error(),
-                "the job succeeded; 'slurm-bridge logs " + run.run_id + "' prints its log");
-  }
+  follow_or_detach(coordinator, arguments, run, false, [&] {
+    if (publisher && run.succeeded()) publish_fetched(arguments, *publisher, run, fetch_to);
+  });
 }
 
 int run_submit(const Arguments& arguments) {
@@ -134,7 +110,7 @@ Command submit_command() {
       .summary = "Run a script or a command on the cluster, and bring its results back",
       .operands = "SCRIPT [ARG...] | -- COMMAND [ARG...]",
       .most_operands = SIZE_MAX,
-      .flags = own + publish_flags() + site_flags(),
+      .flags = own + more_memory_flags() + publish_flags() + site_flags(),
       .details =
           "It also takes sbatch's own options, spelt in full: -p gpu --mem=16G --gres=gpu:a100:1.\n\n"
           "It exits as the job did; with 124 at a time limit or queue timeout, 137 out of memory, 130 or 143 "

@@ -7,6 +7,7 @@
 #include "bridge/job/runner_variables.hpp"
 #include "bridge/remote/batch_script.hpp"
 #include "schedulers/slurm/option_table.hpp"
+#include "schedulers/slurm/values.hpp"
 #include "support/error.hpp"
 #include "support/glob.hpp"
 #include "support/hash.hpp"
@@ -80,6 +81,28 @@ std::string fingerprint_of(const JobSpec& job) {
 
 }  // namespace
 
+slurm::Options sbatch_options_of(const Arguments& arguments) {
+  slurm::Options options;
+  for (const auto& text : arguments.values("slurm-options"))
+    options.merge(slurm::Options::parse(text, "--slurm-options"));
+  options.merge(direct_options(arguments));
+  return options;
+}
+
+Flags more_memory_flags() {
+  return {
+      {"retry-memory", "FACTOR", "If it runs out of memory, submit it again with this many times as much"},
+      {"retry-memory-limit", "SIZE", "The most to ask for (default: three more tries)"}};
+}
+
+MoreMemory more_memory_of(const Arguments& arguments) {
+  MoreMemory more;
+  if (const auto factor = arguments.value("retry-memory")) more.factor = MoreMemory::parse_factor(*factor);
+  if (const auto limit = arguments.value("retry-memory-limit"))
+    more.limit_mebibytes = slurm::MemorySize::parse(*limit).mebibytes();
+  return more;
+}
+
 JobSpec job_of(const Arguments& arguments, const Config& config) {
   const Strings& operands = arguments.operands();
   JobSpec job{.name = operands.empty() ? "wrap" : fs::path(operands[0]).filename().string(),
@@ -90,9 +113,8 @@ JobSpec job_of(const Arguments& arguments, const Config& config) {
     job.command.erase(job.command.begin());
     job.options = slurm::Options::from_script(*job.script, operands[0]);
   }
-  for (const auto& text : arguments.values("slurm-options"))
-    job.options.merge(slurm::Options::parse(text, "--slurm-options"));
-  job.options.merge(direct_options(arguments));
+  job.options.merge(sbatch_options_of(arguments));
+  job.more_memory = more_memory_of(arguments);
   job.modules = arguments.values("module");
   job.setup = arguments.values("setup");
   job.prepare = join(arguments.values("prepare"), " &&\n");
@@ -161,6 +183,7 @@ RunRequest request_of(JobSpec& job, const Arguments& arguments) {
       .provenance = detect_provenance(fs::is_directory(folder) && git_top_level(folder) ? folder : "."),
       .key = arguments.value("key").value_or(""),
       .group = arguments.value("group").value_or("")};
+  request.title = arguments.title();
   request.project = arguments.has("project") ? *arguments.value("project") : default_project(".");
   if (!request.key.empty() && !request.run_id.empty())
     throw Error("--key and --run-id each name the run", "keep one of them");

@@ -6,6 +6,11 @@
 
 namespace bridge::cli {
 
+/// `--slurm-options`, with the direct options laid over it.
+slurm::Options sbatch_options_of(const Arguments& arguments);
+Flags more_memory_flags();
+MoreMemory more_memory_of(const Arguments& arguments);
+
 /// The job that `submit`'s arguments describe, without its stages.
 JobSpec job_of(const Arguments& arguments, const Config& config);
 

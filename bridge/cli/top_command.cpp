@@ -30,7 +30,7 @@ Command top_command() {
           .details =
               "Keys: arrows move, enter tells why a job waits, l shows its log, c cancels it after a "
               "question, / filters, "
-              "tab switches to the nodes, q quits.",
+              "w shows long names and reasons whole, tab switches to the nodes, q quits.",
           .run = run_top_view};
 }
 

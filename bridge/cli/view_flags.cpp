@@ -33,13 +33,15 @@ Flags job_filter_flags() {
                {"state", "STATES", "Only jobs in these states, such as pending,running"},
                {"gpu-type", "TYPES", "Only jobs that have, or ask for, GPUs of these types"},
                {"name", "TEXT", "Only jobs whose name holds this text, or fits this pattern (repeatable)"},
+               {"project", "NAME", "Only the bridge's jobs for this project (repeatable)"},
                {"orphans", "", "Only jobs of the bridge that nothing has watched for a minute"}};
 }
 
 admin::JobFilter job_filter_of(const Arguments& arguments, Cluster& cluster) {
   admin::JobFilter filter{listed_values(arguments, "user"),  listed_values(arguments, "partition"),
                           listed_values(arguments, "state"), listed_values(arguments, "gpu-type"),
-                          arguments.values("name"),          arguments.has("orphans")};
+                          arguments.values("name"),          arguments.has("orphans"),
+                          arguments.values("project")};
   if (arguments.has("me")) filter.users.push_back(cluster.user());
   return filter;
 }

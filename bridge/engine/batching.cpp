@@ -102,7 +102,9 @@ void publish(Step& step, std::span<const DueTask> tasks) {
   Batch& batch = run.batches.emplace_back();
   batch.number = static_cast<int>(run.batches.size());
   batch.token = run.settings.token_prefix + std::to_string(++run.tokens_made);
-  batch.options = first.spec.options;
+  int growths = 0;
+  for (const auto& due : tasks) growths = std::max(growths, due.job->memory_growths(due.task));
+  batch.options = first.spec.more_memory.grown(first.spec.options, growths).value_or(first.spec.options);
   batch.avoided = nodes_at_fault(first);
   batch.created_at = batch.last_heard = step.now;
 

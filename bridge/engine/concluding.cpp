@@ -11,8 +11,11 @@ bool may_retry(const Attempt& attempt, const TaskRecord& outcome) {
   // Only the bridge that has the files can send them again.
   if (outcome.reason_code == "damaged_stage" && spec.stages.empty()) return false;
   // A command that has begun may have changed a workspace, which a retry would not find as it was.
-  return is_worth_retrying(outcome) && attempt.number <= spec.retries &&
-         (spec.workspace.empty() || !attempt.evidence.events.launched);
+  if (!spec.workspace.empty() && attempt.evidence.events.launched) return false;
+  const int growths = attempt.job->memory_growths(attempt.task);
+  if (outcome.state == State::out_of_memory)
+    return spec.more_memory.grown(spec.options, growths + 1).has_value();
+  return is_worth_retrying(outcome) && attempt.number - growths <= spec.retries;
 }
 
 /// Notes what an attempt's verdict, and those before it, show of nodes.
@@ -101,14 +104,21 @@ void store_verdicts(Step& step, Batch& batch) {
 void conclude(Step& step, Attempt& attempt, TaskRecord outcome) {
   TrackedJob& job = *attempt.job;
   attempt.follow_up = may_retry(attempt, outcome) ? FollowUp::retry : FollowUp::none;
+  if (outcome.state == State::rejected && job.memory_growths(attempt.task) > 0) {
+    outcome = {.state = State::out_of_memory,
+               .exit_code = 137,
+               .reason = "it ran out of memory, and cannot have more: " + outcome.reason,
+               .reason_code = "out_of_memory"};
+  }
   attempt.verdict = attempt.with_facts(std::move(outcome));
   attempt.decided_at = step.now;
   job.has_damaged_stage |= attempt.verdict->reason_code == "damaged_stage";
   if (attempt.follow_up == FollowUp::retry && step.drives() && !job.lacks_secrets &&
       !attempt.slurm_id().empty()) {
-    step.tell(
-        "job " + attempt.verdict->job_id + " " + outcome_line({*attempt.verdict}) + "; submitting it again",
-        log::Level::warning);
+    step.tell("job " + attempt.verdict->job_id + " " + outcome_line({*attempt.verdict}) +
+                  "; submitting it again" +
+                  (attempt.verdict->state == State::out_of_memory ? " with more memory" : ""),
+              log::Level::warning);
   }
 }
 

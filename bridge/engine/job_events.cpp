@@ -14,6 +14,18 @@ void read_slurm_note(JobEvents& events, const std::string& line) {
   if (!events.noted_state || state != slurm::JobState::out_of_memory) events.noted_state = state;
 }
 
+void add_gpu_sample(std::vector<GpuUse>& gpus, const Strings& words) {
+  gpus.resize(std::max(gpus.size(), words.size()));
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const auto [percent, mebibytes] = split_once(words[index], ',');
+    GpuUse& gpu = gpus[index];
+    gpu.busy_percent +=
+        (static_cast<double>(parse_integer(percent).value_or(0)) - gpu.busy_percent) / ++gpu.samples;
+    gpu.peak_memory_bytes = std::max(gpu.peak_memory_bytes,
+                                     static_cast<std::uint64_t>(parse_integer(mebibytes).value_or(0)) << 20);
+  }
+}
+
 }  // namespace
 
 void JobEvents::read_line(const std::string& line) {
@@ -34,6 +46,13 @@ void JobEvents::read_line(const std::string& line) {
     const auto [name, version] = split_once(rest, ',');
     gpu = trim(name);
     driver = trim(version);
+  } else if (kind == "gpu_use" && launched && !exit) {
+    add_gpu_sample(gpu_use, words);
+  } else if (kind == "cpu_use" && words.size() >= 2) {
+    cpu_seconds = static_cast<double>(size(0)) / 1000;
+    cpus = static_cast<int>(number(1));
+  } else if (kind == "folder") {
+    work_folder = rest;
   } else if (kind == "warned") {
     warned_at = number(0);
   } else if (kind == "phase") {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bridge/job/record.hpp"
 #include "schedulers/slurm/job_state.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
@@ -45,6 +46,10 @@ struct JobEvents {
   std::string gpu;
   std::string driver;
   std::optional<Exit> exit;
+  std::string work_folder;
+  std::optional<double> cpu_seconds;
+  int cpus = 0;
+  std::vector<GpuUse> gpu_use;
 
   void read_line(const std::string& line);
   /// Whether Slurm has, or soon will have, a verdict.

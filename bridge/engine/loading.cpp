@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "bridge/engine/rules.hpp"
+#include "bridge/engine/summary.hpp"
 
 namespace bridge::rules {
 namespace {
@@ -85,7 +86,7 @@ void adopt_run(Step& step, StoredRun stored) {
   run.stored = std::move(stored);
   if (run.stored.record) drop_retries(run);
   if (run.settings.adopts_stored_jobs && run.role != Role::glancer)
-    run.role = run.stored.has_whole_plan && !run.jobs.empty() ? run.settings.role : Role::follower;
+    run.role = knows_all_jobs(run) ? run.settings.role : Role::follower;
 }
 
 void yield_batches(Step& step, const Batch& first) {

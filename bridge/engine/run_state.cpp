@@ -28,6 +28,14 @@ std::string TrackedJob::work_folder(int attempt) const {
   return spec.workspace.empty() ? folder(attempt) + "/work" : workspace_folder(spec.workspace);
 }
 
+int TrackedJob::memory_growths(std::optional<int> task) const {
+  if (spec.more_memory.factor == 0) return 0;
+  return static_cast<int>(std::ranges::count_if(attempts, [&](const Attempt* attempt) {
+    return attempt->task == task && attempt->verdict && attempt->follow_up == FollowUp::retry &&
+           attempt->verdict->state == State::out_of_memory;
+  }));
+}
+
 const std::string& Attempt::slurm_id() const {
   return evidence.events.job_id.empty() ? batch->submission.job_id : evidence.events.job_id;
 }
@@ -49,6 +57,10 @@ TaskRecord Attempt::with_facts(TaskRecord outcome) const {
   if (has_ended(outcome.state))
     outcome.ended_at = events.exit ? events.exit->time : report.has_ended() ? report.ended_at : 0;
   outcome.successors = successors;
+  outcome.work_folder = events.work_folder;
+  outcome.cpu_seconds = events.cpu_seconds;
+  outcome.cpus = events.cpus;
+  outcome.gpu_use = events.gpu_use;
   outcome.peak_memory_bytes = report.peak_memory_bytes;
   if (const auto memory = batch->options.get("mem"); memory && *memory != "0") {
     outcome.requested_memory_bytes = slurm::MemorySize::parse(*memory).mebibytes() << 20;

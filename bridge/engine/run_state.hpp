@@ -83,6 +83,8 @@ struct TrackedJob {
   /// Within the run's folder.
   std::string folder(int attempt) const;
   std::string work_folder(int attempt) const;
+  /// How often a task has been given more memory, or is about to be.
+  int memory_growths(std::optional<int> task) const;
 };
 
 /// One attempt at one task: one index of a batch.

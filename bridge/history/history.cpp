@@ -106,13 +106,19 @@ void remember_run(const Site& site, const RunRequest& request, const RunRecord& 
   }
 }
 
-std::vector<RememberedRun> remembered_runs(const std::string& project, const std::string& run_id, int most) {
+std::vector<RememberedRun> remembered_runs(const HistoryFilter& filter, int most) {
   if (std::error_code unreadable; !exists(history_file(), unreadable)) return {};
   std::vector<RememberedRun> runs;
-  for (const auto& row :
-       Database().run("SELECT site, connection, kind, first_seen, fetch_to, record FROM runs "
-                      "WHERE ?1 IN ('', project) AND ?2 IN ('', run_id) ORDER BY rowid DESC LIMIT ?3",
-                      {project, run_id, std::to_string(most)})) {
+  std::string states;
+  for (const State state : filter.states) states += fmt::format(" {} ", state_name(state));
+  for (const auto& row : Database().run(
+           "SELECT site, connection, kind, first_seen, fetch_to, record FROM runs "
+           "WHERE ?1 IN ('', project) AND ?2 IN ('', run_id) "
+           "AND (?3 = '' OR record GLOB '*\"job_id\":\"' || ?3 || '[\"_]*') "
+           "AND (?4 = '' OR instr(?4, ' ' || json_extract(record, '$.state') || ' ')) "
+           "AND first_seen >= ?5 AND first_seen < ?6 AND kind != ?7 ORDER BY rowid DESC LIMIT ?8",
+           {filter.project, filter.run_id, filter.job_number, states, std::to_string(filter.since),
+            std::to_string(filter.until), filter.has_shells ? "" : "shell", std::to_string(most)})) {
     runs.push_back({decode_connection(row[0], row[1]), row[2], parse_integer(row[3]).value_or(0), row[4],
                     run_from_json(Json::parse(row[5], nullptr, false))});
   }

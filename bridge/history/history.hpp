@@ -22,7 +22,19 @@ struct RememberedRun {
 /// Notes a run in the state database. A fault there is a warning: it never fails a run.
 void remember_run(const Site& site, const RunRequest& request, const RunRecord& record);
 
-/// Newest first. An empty `project` or `run_id` selects all.
-std::vector<RememberedRun> remembered_runs(const std::string& project, const std::string& run_id, int most);
+/// What is left empty selects all.
+struct HistoryFilter {
+  std::string project;
+  std::string run_id;
+  /// A Slurm job of the run.
+  std::string job_number;
+  std::vector<State> states;
+  UnixTime since = 0;
+  UnixTime until = INT64_MAX;
+  bool has_shells = true;
+};
+
+/// Newest first.
+std::vector<RememberedRun> remembered_runs(const HistoryFilter& filter, int most);
 
 }  // namespace bridge

@@ -135,7 +135,8 @@ JobSpec resolve_job(JobSpec spec, const Site& site) {
     if (!spec.options.get("job-name")) spec.options.set("job-name", printable(spec.name.substr(0, 200)));
   }
   spec.is_resolved = true;
-  if (!spec.script && spec.command.empty())
+  spec.more_memory.check(spec.options);
+  if (!spec.script && spec.command.empty() && !spec.replay)
     throw Error("there is nothing to run", "give a script, or -- and a command");
   if (spec.script.value_or("").size() > most_script_bytes) {
     throw Error("the script is over the limit of " + format_bytes(most_script_bytes),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bridge/config/config.hpp"
+#include "bridge/job/more_memory.hpp"
 #include "bridge/staging/stage.hpp"
 #include "support/time.hpp"
 
@@ -21,6 +22,13 @@ struct JobStreams {
   std::string output;
   std::string error;
   bool append = false;
+};
+
+/// A job of an earlier run, whose files and description are on the cluster.
+struct Replay {
+  std::string run_id;
+  /// See `describe_job`.
+  std::string description;
 };
 
 /// One job of a plan: what to run, with what, and what to bring back.
@@ -84,6 +92,10 @@ struct JobSpec {
   bool is_resolved = false;
   std::string site_setup;
   JobStreams streams;
+
+  MoreMemory more_memory;
+  /// Stands for the command, the environment and the stages.
+  std::optional<Replay> replay;
 };
 
 /// A job's name as it stands in file names on the cluster.

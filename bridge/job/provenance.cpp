@@ -41,6 +41,20 @@ std::string fork_in_ci() {
   return gitlab_head == variable("CI_MERGE_REQUEST_PROJECT_PATH") ? "" : gitlab_head;
 }
 
+std::string pull_request_in_ci() {
+  const Strings ref = split(variable("GITHUB_REF"), '/');
+  if (ref.size() == 4 && ref[1] == "pull") return ref[2];
+  // For pull_request_target, the ref is the base's.
+  const std::string event = variable("GITHUB_EVENT_PATH");
+  if (variable("GITHUB_EVENT_NAME").starts_with("pull_request") && fs::exists(event)) {
+    const Json json = Json::parse(read_text(event, 64 << 20), nullptr, false);
+    const Json::json_pointer number("/pull_request/number");
+    if (json.is_object() && json.contains(number)) return json.at(number).dump();
+  }
+  const std::string buildkite = variable("BUILDKITE_PULL_REQUEST");
+  return parse_integer(buildkite) ? buildkite : variable("CI_MERGE_REQUEST_IID");
+}
+
 }  // namespace
 
 Provenance detect_provenance(const fs::path& folder) {
@@ -58,6 +72,7 @@ Provenance detect_provenance(const fs::path& folder) {
     from = {"gitlab", bare_repository_url(variable("CI_PROJECT_URL")), variable("CI_COMMIT_SHA"),
             variable("CI_COMMIT_REF_NAME"), env_value("CI_JOB_URL").value_or(variable("CI_PIPELINE_URL"))};
   }
+  if (!from.ci.empty()) from.pull_request = pull_request_in_ci();
   if (!git_top_level(folder)) return from;
   const Strings head =
       split_lines(try_git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"}).value_or(""));

@@ -14,6 +14,8 @@ struct Provenance {
   std::string branch;
   /// The page of the build.
   std::string url;
+  /// Its number.
+  std::string pull_request;
 };
 
 /// From the CI system's variables where they are set, else from git in `folder`.

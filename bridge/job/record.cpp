@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "support/shell.hpp"
+
 namespace bridge {
 namespace {
 
@@ -83,6 +85,22 @@ std::string memory_summary(const TaskRecord& job) {
   return asked.empty() ? "" : asked + " asked for";
 }
 
+Strings use_summary(const TaskRecord& job) {
+  // Times are whole seconds, so the share of a shorter job would be a guess.
+  constexpr UnixTime shortest_measured_run = 3;
+  Strings facts;
+  const UnixTime seconds = job.ended_at - job.started_at;
+  if (job.cpu_seconds && job.cpus > 0 && job.started_at != 0 && seconds >= shortest_measured_run) {
+    facts.push_back(fmt::format("{:.0f}% of {} CPU{}",
+                                *job.cpu_seconds * 100 / static_cast<double>(seconds * job.cpus), job.cpus,
+                                job.cpus == 1 ? "" : "s"));
+  }
+  Strings shares;
+  for (const auto& gpu : job.gpu_use) shares.push_back(fmt::format("{:.0f}%", gpu.busy_percent));
+  if (!shares.empty()) facts.push_back((shares.size() == 1 ? "GPU " : "GPUs ") + join(shares, " ") + " busy");
+  return facts;
+}
+
 std::string outcome_line(const JobRecord& job) {
   std::string line = replace_all(state_name(job.state), "_", " ");
   if (job.nodes.size() > 4) line += fmt::format(" on {} nodes", job.nodes.size());
@@ -93,12 +111,35 @@ std::string outcome_line(const JobRecord& job) {
     facts.push_back("queued " + format_span(job.submitted_at, job.started_at));
   if (job.started_at != 0 && job.ended_at != 0)
     facts.push_back("ran " + format_span(job.started_at, job.ended_at));
+  if (job.tasks.size() <= 1) append(facts, use_summary(job));
   if (job.peak_memory_bytes) facts.push_back("peak memory " + memory_summary(job));
   if (!job.peak_memory_bytes && job.state == State::out_of_memory && job.requested_memory_bytes)
     facts.push_back(memory_summary(job));
   if (job.attempts > 1) facts.push_back(fmt::format("{} attempts", job.attempts));
   if (job.decided_by == "events") facts.emplace_back("unconfirmed by Slurm");
   return facts.empty() ? line : line + ": " + join(facts, ", ");
+}
+
+std::string idle_gpu_note(const TaskRecord& job) {
+  constexpr int least_samples = 3;
+  Strings idle;
+  for (std::size_t index = 0; index < job.gpu_use.size(); ++index) {
+    if (job.gpu_use[index].samples >= least_samples && job.gpu_use[index].busy_percent == 0)
+      idle.push_back(std::to_string(index));
+  }
+  if (idle.empty()) return {};
+  return fmt::format("GPU {} of job {} stayed idle in all {} samples; the job may not need it",
+                     join(idle, " and "), job.job_id, job.gpu_use[0].samples);
+}
+
+std::string debugging_hint(const JobRecord& job, const std::string& run_id, const std::string& kind) {
+  if (job.work_folder.empty() || !has_ended(job.state) || job.state == State::succeeded ||
+      job.state == State::cancelled)
+    return {};
+  const std::string named = run_id + (kind == "submit" ? "" : " --job " + shell_quote(job.name));
+  return fmt::format(
+      "its folder is kept: {}\n'slurm-bridge shell {}' opens a shell there\n'slurm-bridge {}' runs it again",
+      job.work_folder, named, kind == "ci" ? "ci run FILE --rerun-failed " + run_id : "rerun " + named);
 }
 
 }  // namespace bridge

@@ -29,6 +29,14 @@ inline bool has_ended(State state) {
   return state != State::pending && state != State::running;
 }
 
+/// What samples have shown of one GPU.
+struct GpuUse {
+  int samples = 0;
+  /// The mean.
+  double busy_percent = 0;
+  std::uint64_t peak_memory_bytes = 0;
+};
+
 /// How one job, or one task of an array, stands.
 struct TaskRecord {
   /// The array index, if the user asked for an array.
@@ -58,6 +66,13 @@ struct TaskRecord {
   std::optional<std::uint64_t> requested_memory_bytes;
   /// The jobs that it has submitted from its working folder. Nothing where Slurm could not be asked.
   std::optional<Strings> successors;
+  /// On the cluster. It is kept unless the job succeeds.
+  std::string work_folder;
+  /// Nothing where it cannot be measured.
+  std::optional<double> cpu_seconds;
+  int cpus = 0;
+  /// Of its first node.
+  std::vector<GpuUse> gpu_use;
 };
 
 /// A job as a whole: its own fields are those of its lowest failed task, else of its first.
@@ -82,6 +97,9 @@ struct RunRecord : JobRecord {
   std::string project;
   Provenance provenance;
   std::vector<JobRecord> jobs;
+  /// See `RunRequest`.
+  std::string kind;
+  std::string title;
 };
 
 JobRecord summarize_tasks(std::vector<TaskRecord> tasks);
@@ -97,7 +115,13 @@ nlohmann::json run_to_json(const RunRecord& run);
 RunRecord run_from_json(const nlohmann::json& json);
 /// "1.2 GiB of 16 GiB", "16 GiB asked for", or empty.
 std::string memory_summary(const TaskRecord& job);
+/// "80% of 4 CPUs", "GPUs 95% 0% busy": those that are known.
+Strings use_summary(const TaskRecord& job);
 /// "succeeded on gpu03: queued 2s, ran 1m4s, peak memory 1.2 GiB of 16 GiB".
 std::string outcome_line(const JobRecord& job);
+/// Which of its GPUs no sample has found at work; empty if there is none, or too few samples.
+std::string idle_gpu_note(const TaskRecord& job);
+/// How to get at a job that has failed; empty for any other. `kind` is the run's.
+std::string debugging_hint(const JobRecord& job, const std::string& run_id, const std::string& kind);
 
 }  // namespace bridge

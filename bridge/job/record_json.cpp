@@ -31,6 +31,13 @@ UnixTime record_time(const Json& json, const char* name) {
   return text && ::strptime(text->c_str(), "%Y-%m-%dT%H:%M:%SZ", &parts) != nullptr ? ::timegm(&parts) : 0;
 }
 
+std::vector<GpuUse> record_gpu_use(const Json& json) {
+  std::vector<GpuUse> gpus;
+  for (const auto& gpu : json.value("gpu_use", Json::array()))
+    gpus.push_back({gpu.at("samples"), gpu.at("busy_percent"), gpu.at("peak_memory_bytes")});
+  return gpus;
+}
+
 }  // namespace
 
 Json task_to_json(const TaskRecord& task) {
@@ -55,6 +62,15 @@ Json task_to_json(const TaskRecord& task) {
   json["peak_memory_bytes"] = or_null(task.peak_memory_bytes);
   json["requested_memory_bytes"] = or_null(task.requested_memory_bytes);
   json["successors"] = or_null(task.successors);
+  json["work_folder"] = text_or_null(task.work_folder);
+  json["cpu_seconds"] = or_null(task.cpu_seconds);
+  json["cpus"] = task.cpus == 0 ? Json() : Json(task.cpus);
+  json["gpu_use"] = Json::array();
+  for (const auto& gpu : task.gpu_use) {
+    json["gpu_use"].push_back({{"samples", gpu.samples},
+                               {"busy_percent", gpu.busy_percent},
+                               {"peak_memory_bytes", gpu.peak_memory_bytes}});
+  }
   return json;
 }
 
@@ -79,7 +95,11 @@ TaskRecord task_from_json(const Json& json) {
           record_time(json, "ended_at"),
           record_field<std::uint64_t>(json, "peak_memory_bytes"),
           record_field<std::uint64_t>(json, "requested_memory_bytes"),
-          record_field<Strings>(json, "successors")};
+          record_field<Strings>(json, "successors"),
+          text("work_folder"),
+          record_field<double>(json, "cpu_seconds"),
+          record_field<int>(json, "cpus").value_or(0),
+          record_gpu_use(json)};
 }
 
 Json job_to_json(const JobRecord& job) {
@@ -101,12 +121,13 @@ Json provenance_to_json(const Provenance& from) {
   json["commit"] = text_or_null(from.commit);
   json["branch"] = text_or_null(from.branch);
   json["url"] = text_or_null(from.url);
+  json["pull_request"] = text_or_null(from.pull_request);
   return json;
 }
 
 Provenance provenance_from_json(const Json& json) {
   const auto text = [&](const char* name) { return record_field<std::string>(json, name).value_or(""); };
-  return {text("ci"), text("repository"), text("commit"), text("branch"), text("url")};
+  return {text("ci"), text("repository"), text("commit"), text("branch"), text("url"), text("pull_request")};
 }
 
 Json run_to_json(const RunRecord& run) {
@@ -115,6 +136,8 @@ Json run_to_json(const RunRecord& run) {
   json["run_id"] = text_or_null(run.run_id);
   json["site"] = run.site;
   json["project"] = run.project;
+  json["kind"] = text_or_null(run.kind);
+  json["title"] = text_or_null(log::mask(run.title));
   json["provenance"] = provenance_to_json(run.provenance);
   json["jobs"] = Json::array();
   for (const auto& job : run.jobs) json["jobs"].push_back(job_to_json(job));
@@ -133,6 +156,8 @@ RunRecord run_from_json(const Json& json) {
   };
   RunRecord run{job_from_json(json), record_field<std::string>(json, "run_id").value_or(""), json.at("site"),
                 json.at("project"), provenance_from_json(json.at("provenance"))};
+  run.kind = record_field<std::string>(json, "kind").value_or("");
+  run.title = record_field<std::string>(json, "title").value_or("");
   for (const auto& job : json.at("jobs")) run.jobs.push_back(job_from_json(job));
   return run;
 }

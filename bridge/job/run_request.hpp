@@ -26,6 +26,8 @@ struct RunRequest {
   fs::path fetch_to;
   /// Set by the coordinator where the id is not a new one.
   bool may_exist = false;
+  /// What ran, for people: a command, or the file of a suite or a pipeline.
+  std::string title;
 
   /// Whether the run is one job that its user has written. The cluster then has its whole plan, and the job
   /// expects what sbatch would give it. The cells of a suite and the steps of a pipeline expect a clean

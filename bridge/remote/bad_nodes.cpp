@@ -9,11 +9,11 @@ std::vector<BadNode> read_bad_nodes(Cluster& cluster, const Strings& command) {
   cluster.load("remote/run_calls.sh");
   std::vector<BadNode> nodes;
   for (const auto& line : split_lines(cluster.require("list the bad nodes", command).out)) {
-    const Strings fields = split(line, ' ', 3);
-    if (fields.size() != 3) continue;
-    nodes.push_back({fs::path(fields[1]).filename(), fields[2],
-                     fields[1].starts_with("projects/") ? "project" : "site",
-                     parse_integer(fields[0]).value_or(0), fields[1]});
+    const Strings fields = split(line, ' ', 4);
+    if (fields.size() != 4) continue;
+    nodes.push_back({fs::path(fields[2]).filename(), fields[3],
+                     fields[2].starts_with("projects/") ? "project" : "site",
+                     parse_integer(fields[0]).value_or(0), fields[2], parse_integer(fields[1]).value_or(0)});
   }
   return nodes;
 }
@@ -37,6 +37,23 @@ std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project
 
 std::vector<BadNode> list_all_bad_nodes(Cluster& cluster) {
   return read_bad_nodes(cluster, {"describe_all_bad_nodes"});
+}
+
+void add_bad_nodes(Cluster& cluster, const Strings& nodes, const std::optional<std::string>& project,
+                   const std::string& reason, Seconds duration) {
+  cluster.load("remote/run_calls.sh");
+  const Strings known = split_lines(
+      cluster.require("list the nodes", {"sinfo", "--all", "--noheader", "--Node", "--format=%N"}).out);
+  for (const auto& node : nodes) {
+    if (contains_item(known, node)) continue;
+    const auto close = nearest(node, known);
+    throw Error(cluster.site().name + " has no node " + node,
+                close ? "did you mean " + *close + "?" : "'slurm-bridge nodes' lists them");
+  }
+  Strings command{"add_bad_nodes", bad_node_folders(project.value_or("")).at(project ? 1 : 0),
+                  printable(reason), std::to_string(duration.count())};
+  append(command, nodes);
+  cluster.require("note the bad nodes", command);
 }
 
 void forget_bad_nodes(Cluster& cluster, const std::vector<BadNode>& nodes) {

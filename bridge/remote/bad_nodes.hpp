@@ -13,6 +13,7 @@ struct BadNode {
   UnixTime learnt_at = 0;
   /// Within the site's root.
   std::string path;
+  UnixTime until = 0;
 };
 
 /// Where the nodes that a project's jobs keep away from are noted, within the site's root.
@@ -23,6 +24,9 @@ void learn_bad_node(RunLink& link, const std::string& project, const command::Le
 std::vector<BadNode> list_bad_nodes(Cluster& cluster, const std::string& project);
 /// The site's, and those of every project.
 std::vector<BadNode> list_all_bad_nodes(Cluster& cluster);
+/// For one project, or for all.
+void add_bad_nodes(Cluster& cluster, const Strings& nodes, const std::optional<std::string>& project,
+                   const std::string& reason, Seconds duration);
 void forget_bad_nodes(Cluster& cluster, const std::vector<BadNode>& nodes);
 
 }  // namespace bridge

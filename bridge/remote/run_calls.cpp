@@ -65,7 +65,9 @@ LoadedRun load_run(RunLink& link, int first_batch) {
       link.await(link.send_outside({"in_run", link.run_id(), "load_run", std::to_string(first_batch)}));
   if (reply.status == protocol::exit_no_such_run) {
     throw NoSuchRun(std::string(trim(reply.err)) + " on " + link.cluster().site().name,
-                    "check the id and the site; 'slurm-bridge history' lists this machine's runs");
+                    "check the id and the site; 'slurm-bridge history' lists this machine's runs. gc removes "
+                    "a run after " +
+                        format_duration(link.cluster().site().keep));
   }
   const auto damaged = [&](std::string_view cause) {
     return DamagedRun(fmt::format("the run {} is damaged: {}", link.run_id(), trim(cause)),
@@ -94,6 +96,16 @@ void join_group(RunLink& link, const std::string& project, const std::string& gr
                 const std::string& target) {
   const std::string folder = fmt::format("projects/{}/groups/{}", project_key(project), job_key(group));
   link.defer("join the group " + group, link.send({"join_group", folder, target}));
+}
+
+void borrow_packs(RunLink& link, const Replay& replay) {
+  const Reply reply = link.await(link.send({"borrow_packs", replay.run_id, replay.description}));
+  link.settle();
+  if (reply.status == protocol::exit_damaged_run) {
+    throw Error("the files of the run " + replay.run_id + " are gone: gc removes them three days after a run",
+                "submit it again from a checkout");
+  }
+  link.cluster().check("take over the files of the run " + replay.run_id, reply);
 }
 
 void publish_batch(RunLink& link, const RunRequest& run, const command::PublishBatch& request,

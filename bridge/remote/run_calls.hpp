@@ -32,6 +32,7 @@ void close_run(RunLink& link, const RunRecord& record);
 void join_group(RunLink& link, const std::string& project, const std::string& group,
                 const std::string& target);
 
+void borrow_packs(RunLink& link, const Replay& replay);
 /// `packs` must be in the run's folder. `on_reply` is told whether the batch's number has become ours.
 void publish_batch(RunLink& link, const RunRequest& run, const command::PublishBatch& request,
                    const Strings& packs, std::function<void(bool)> on_reply);

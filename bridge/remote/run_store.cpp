@@ -5,6 +5,7 @@
 #include "support/format_version.hpp"
 #include "support/hash.hpp"
 #include "support/json.hpp"
+#include "support/log.hpp"
 #include "support/shell.hpp"
 
 namespace bridge {
@@ -39,6 +40,8 @@ Json stored_job_to_json(const StoredJob& job) {
   json["mailbox"] = spec.mailbox;
   json["retries"] = spec.retries;
   json["learnt_excludes"] = spec.learnt_excludes;
+  json["memory_factor"] = spec.more_memory.factor;
+  json["memory_limit"] = spec.more_memory.limit_mebibytes;
   json["queue_timeout"] = spec.queue_timeout.value_or(Seconds(0)).count();
   json["secrets"] = json["fetch"] = json["fetch_optional"] = Json::array();
   for (const auto& [name, value] : spec.secrets) json["secrets"].push_back(name);
@@ -60,6 +63,7 @@ StoredJob stored_job_from_json(const Json& json) {
   spec.mailbox = json.at("mailbox");
   spec.retries = json.at("retries");
   spec.learnt_excludes = json.at("learnt_excludes");
+  spec.more_memory = {json.value("memory_factor", 0.0), json.value("memory_limit", std::uint64_t{0})};
   if (const int seconds = json.at("queue_timeout"); seconds > 0) spec.queue_timeout = Seconds(seconds);
   for (const auto& glob : json.at("fetch")) spec.fetch.push_back({stored_bytes(glob), true});
   for (const auto& glob : json.at("fetch_optional")) spec.fetch.push_back({stored_bytes(glob), false});
@@ -83,6 +87,7 @@ std::string RunHeader::encode() const {
   json["provenance"] = provenance_to_json(request.provenance);
   json["fingerprint"] = request.fingerprint;
   json["group"] = request.group;
+  json["title"] = log::mask(request.title);
   json["lease"] = request.lease.value_or(Seconds(0)).count();
   json["created_at"] = format_utc(unix_now());
   json["creator"] = creator;
@@ -100,6 +105,7 @@ RunHeader RunHeader::decode(const std::string& text, const std::string& run_id) 
                               .fingerprint = json.value("fingerprint", ""),
                               .group = json.value("group", "")},
                    json.value("creator", "")};
+  header.request.title = json.value("title", "");
   if (const int lease = json.value("lease", 0); lease > 0) header.request.lease = Seconds(lease);
   return header;
 }

@@ -133,7 +133,9 @@ void SlurmExecutor::run(const command::StageJobs& request) {
             use, upload_stage(link_, *use.first, "projects/" + project_key(request_.project), use.second));
       append(packs, packs_.at(use));
     }
-    staged.descriptions[name] = describe_job(job.spec, packs);
+    if (job.spec.replay) borrow_packs(link_, *job.spec.replay);
+    staged.descriptions[name] =
+        job.spec.replay ? job.spec.replay->description : describe_job(job.spec, packs);
     if (!job.spec.group.empty()) join_group(link_, request_.project, job.spec.group, job.key);
   }
   post(std::move(staged));

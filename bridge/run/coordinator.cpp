@@ -308,6 +308,8 @@ RunRecord Coordinator::record() const {
   run.site = cluster_.site().name;
   run.project = request_.project;
   run.provenance = request_.provenance;
+  run.kind = request_.kind;
+  run.title = request_.title;
   return run;
 }
 

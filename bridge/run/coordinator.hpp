@@ -31,6 +31,10 @@ public:
   RunRecord run(Observer& observer);
   /// Returns when every job is in Slurm's queue, or has been refused.
   RunRecord detach(Observer& observer);
+  /// Returns when `done` says so or every job has finished. `run` then sees the rest through.
+  void run_until(Observer& observer, const std::function<bool()>& done) {
+    drive(observer, [&] { return has_finished() || (stop_code_.empty() && done()); });
+  }
   /// Takes up the jobs that the cluster has for this run.
   void attach(const Attachment& attachment);
   /// One look at an attached run.

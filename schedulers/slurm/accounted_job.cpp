@@ -9,12 +9,22 @@ namespace {
 
 constexpr std::string_view accounted_fields =
     "JobID,JobName,User,Partition,State,ExitCode,Submit,Eligible,Start,End,Timelimit,NodeList,AllocTRES,"
-    "MaxRSS,TRESUsageInTot,WorkDir";
+    "MaxRSS,TRESUsageInTot,WorkDir,Account,AllocCPUS,ElapsedRaw,TotalCPU";
 
 struct AccountedRow {
   std::string_view id, name, user, partition, state, exit_code, submitted, eligible, started, ended,
-      time_limit, nodes, tres, task_peak, usage, folder;
+      time_limit, nodes, tres, task_peak, usage, folder, account, cpus, elapsed, cpu_time;
 };
+
+/// "1-02:03:04", "02:03:04" or "03:04.500".
+double cpu_time_in_seconds(std::string_view text) {
+  const auto [whole, thousandths] = split_once(text, '.');
+  const std::size_t dash = whole.find('-');
+  std::int64_t seconds = 0;
+  for (const auto& part : split(whole.substr(dash + 1), ':')) seconds = seconds * 60 + number_or_zero(part);
+  if (dash != std::string::npos) seconds += number_or_zero(whole.substr(0, dash)) * 86400;
+  return static_cast<double>(seconds) + static_cast<double>(number_or_zero(thousandths)) / 1000;
+}
 
 AccountedJob accounted_job(const AccountedRow& row) {
   AccountedJob job;
@@ -37,6 +47,10 @@ AccountedJob accounted_job(const AccountedRow& row) {
   Tres tres = Tres::parse(row.tres);
   job.memory_per_node = tres.memory_bytes / std::max<std::size_t>(job.nodes.size(), 1);
   job.gpus = std::move(tres.gpus);
+  job.account = row.account;
+  job.cpus = number_or_zero(row.cpus);
+  job.elapsed_seconds = number_or_zero(row.elapsed);
+  job.cpu_seconds = cpu_time_in_seconds(row.cpu_time);
   return job;
 }
 
@@ -65,8 +79,8 @@ Strings accounted_job_format() {
 std::vector<AccountedJob> parse_accounted_jobs(std::string_view text) {
   std::vector<AccountedJob> jobs;
   for_each_row(text, field_separator(), split(accounted_fields, ',').size(), [&](auto f) {
-    const AccountedRow row{f[0], f[1], f[2],  f[3],  f[4],  f[5],  f[6],  f[7],
-                           f[8], f[9], f[10], f[11], f[12], f[13], f[14], f[15]};
+    const AccountedRow row{f[0],  f[1],  f[2],  f[3],  f[4],  f[5],  f[6],  f[7],  f[8],  f[9],
+                           f[10], f[11], f[12], f[13], f[14], f[15], f[16], f[17], f[18], f[19]};
     const auto [id, step] = split_once(row.id, '.');
     if (step.empty()) jobs.push_back(accounted_job(row));
     if (!step.empty() && !jobs.empty() && jobs.back().id == id) add_step(jobs.back(), row);

@@ -16,6 +16,12 @@ struct AccountedJob : JobReport {
   std::optional<std::int64_t> time_limit_seconds;
   std::uint64_t memory_per_node = 0;
   std::vector<Gres> gpus;
+  std::string account;
+  std::int64_t cpus = 0;
+  /// Without the time that it was suspended.
+  std::int64_t elapsed_seconds = 0;
+  /// Of the steps that have ended.
+  double cpu_seconds = 0;
 
   bool ran_out_of_memory() const;
 };

@@ -8,6 +8,7 @@
 #   image_variables  optional: an array with the names of variables that win over the image's own
 #   image_user, image_password  optional: for the pull alone (default: Apptainer's own variables)
 #   image_private  optional: a folder for the password during a pull (default: $run)
+#   image_has_terminal  optional: not empty if the command is to have the terminal
 declare -a image_launcher image_variables
 
 # run_in_image COMMAND...: replaces this shell with the command, in the image and in the current folder.
@@ -137,7 +138,7 @@ run_in_pyxis() {
   fi
   [[ ${CUDA_VISIBLE_DEVICES-} ]] && export NVIDIA_VISIBLE_DEVICES=${NVIDIA_VISIBLE_DEVICES:-all} \
     NVIDIA_DRIVER_CAPABILITIES=${NVIDIA_DRIVER_CAPABILITIES:-compute,utility}
-  exec "${image_launcher[@]}" srun --nodes=1 --ntasks=1 \
+  exec "${image_launcher[@]}" srun --nodes=1 --ntasks=1 ${image_has_terminal:+--pty} \
     ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --export=ALL \
     ${name_list:+"--container-env=${name_list%,}"} \
     --container-image="$file" --container-mounts="$mounts" --container-workdir="$PWD" "$@"

@@ -14,7 +14,7 @@ describe_allocation() {
   [[ -n $SB_append ]] || unset SLURM_OPEN_MODE
   # A retry is a smaller array than the user's, and jobs that share an sbatch call are no array to their users.
   unset "${!SLURM_ARRAY_@}"
-  if [[ -n $SB_task && $SB_mode == supervise ]]; then
+  if [[ -n $SB_task && $SB_mode != prepare ]]; then
     export SLURM_ARRAY_JOB_ID=$SB_array_id SLURM_ARRAY_TASK_ID=$SB_task SLURM_ARRAY_TASK_COUNT=${SB_array[0]} \
       SLURM_ARRAY_TASK_MIN=${SB_array[1]} SLURM_ARRAY_TASK_MAX=${SB_array[2]} SLURM_ARRAY_TASK_STEP=${SB_array[3]}
   fi
@@ -42,7 +42,9 @@ run_login_shell() {
       # Not as arguments, which each script that the profile sources would take for its own.
       SB_LOGIN_BATCH=$SB_batch SB_LOGIN_MODE=$1 SB_LOGIN_INDEX=$SB_index exec "$BASH" -l "$0"
     )
-    printf 'status %s whole\n' "$?" "$?" >&6
+    value=$?
+    read -r -a end <"/proc/$BASHPID/stat"
+    printf '%s %s whole\n' ticks $((end[15] + end[16])) status "$value" status "$value" >&6
   ) >/dev/null 2>&1 &
   keeper=$!
   while read -r -t 1 -u 6 kind value end || kill -0 "$keeper" 2>/dev/null || read -r -t 0.1 -u 6 kind value end ||
@@ -50,6 +52,7 @@ run_login_shell() {
     # A timeout can cut a line in two, so each is sent twice.
     [[ $end == whole ]] || continue
     [[ $kind != process ]] || SB_payload=$value
+    [[ $kind != ticks ]] || SB_ticks=$value
     [[ $kind != status ]] || return "$value"
   done
   return 137
@@ -57,7 +60,16 @@ run_login_shell() {
 
 # In the login shell: takes the log, the variables and the secrets from the keeper.
 finish_login() {
-  local SB_code SB_name
+  local SB_code
+  load_withheld_modules
+  exec >"/proc/$PPID/fd/3" 2>"/proc/$PPID/fd/4" || exit
+  IFS= read -r -d '' SB_code <"/proc/$PPID/fd/5"
+  eval "$SB_code"
+  [[ $SB_mode == preparation ]] || export ENVIRONMENT=BATCH
+}
+
+load_withheld_modules() {
+  local SB_name
   # Where the login node has modules and this shell has none, the profile has seen a job and held back.
   if [[ -n ${SB_SITE_HAS_MODULES-} ]] && ! type module >/dev/null 2>&1; then
     shopt -s extglob
@@ -66,8 +78,4 @@ finish_login() {
     exec "$BASH" -l "$0"
   fi
   unset SB_SITE_HAS_MODULES "${!SB_LOGIN_@}"
-  exec >"/proc/$PPID/fd/3" 2>"/proc/$PPID/fd/4" || exit
-  IFS= read -r -d '' SB_code <"/proc/$PPID/fd/5"
-  eval "$SB_code"
-  [[ $SB_mode == preparation ]] || export ENVIRONMENT=BATCH
 }

@@ -47,6 +47,10 @@ launch() {
   [[ -z $SB_input ]] || exec <"$(expand_pattern "$SB_input")" || exit
   report_gpu
   event launched || exit
+  become_command
+}
+
+become_command() {
   if [[ -n $SB_image ]]; then
     # shellcheck disable=SC2034
     local image=$SB_image root=${SB_root:-$HOME/.slurm-bridge} work=${SB_work:-$PWD} run=${SB_run:-$PWD}
@@ -62,6 +66,7 @@ run_payload() {
   local SB_name
   finish_login
   cd "$SB_start" || exit
+  event folder "$SB_work"
   export SLURM_SUBMIT_DIR=$SB_start
   for SB_name in "${SB_returns[@]}"; do export "$SB_name=$SB_job/returns/$SB_name"; done
   [[ -z $SB_has_mailbox ]] || export SB_MAILBOX=$SB_run/mail/$SB_key

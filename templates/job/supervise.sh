@@ -68,7 +68,7 @@ is_last_task() {
 }
 
 supervise() {
-  local status problem log_loss
+  local status problem log_loss SB_ticks=''
   claim_task
   keep_watch &
   SB_watch=$!
@@ -96,13 +96,14 @@ supervise() {
   status=$?
   close_log
 
+  report_cpu_time "$SB_ticks"
   report_steps && report_storage || exit "$SB_exit_cannot_write"
   ((status != 0)) || [[ -n $SB_signalled ]] || save_caches
   # The tasks of an array share their results, and one list of them is enough.
   local is_final=''
   [[ -n $SB_signalled && -n $SB_is_array$SB_may_requeue ]] || is_final=yes
   if [[ -n $SB_task && -n $is_final ]]; then
-    if ! has_run_task; then is_final=''; elif ! is_last_task; then finish "$status" -; fi
+    if ((status == 137)) || ! has_run_task; then is_final=''; elif ! is_last_task; then finish "$status" -; fi
   fi
   cd "$SB_start" && list_written "$SB_job" "${SB_results[@]}"
   # SIGKILL gives a tool no time to remove a half-written file.
@@ -144,8 +145,13 @@ main() {
   locate_work
   SB_secrets=$SB_batch/secrets.$SB_key SB_architecture=$HOSTTYPE
   [[ $SB_mode != payload && $SB_mode != preparation ]] || run_payload
+  [[ $SB_mode != entered ]] || run_visit
   # The login node's PATH may hold programs for another architecture.
   SB_path=$PATH PATH=/usr/bin:/bin:$PATH
   exec 7<> <(:)
-  if [[ $SB_mode == prepare ]]; then prepare; else supervise; fi
+  case $SB_mode in
+    prepare) prepare ;;
+    enter) enter_job ;;
+    *) supervise ;;
+  esac
 }

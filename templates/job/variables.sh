@@ -14,5 +14,7 @@ SB_packs=() SB_subfolder='' SB_workspace='' SB_caches=() SB_cache_keys=() SB_res
 SB_kept_workspace='' SB_fresh_workspace=''
 # sbatch's options that the wrapper honours itself.
 SB_chdir='' SB_input='' SB_output='' SB_error='' SB_append='' SB_may_requeue='' SB_queue_timeout=''
+# For `shell`: its command, if it has one.
+SB_visit=()
 # Set by the file of secrets.
 SB_secret_code='' SB_secret_names=() SB_masks=()

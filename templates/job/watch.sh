@@ -56,6 +56,8 @@ keep_watch() {
     # Closing a file sends its cached bytes to a network file server.
     [[ ! -e $SB_log ]] || : >>"$SB_log"
     ((tick % 5)) || try_event beat
+    ((tick > 5 && tick % 5)) || sample_gpus
+    note_steps
     ! is_cancelled || end_job cancelled
     ((SB_lease > 0)) || continue
     # A lease that cannot be read has not been renewed.

@@ -12,6 +12,7 @@ source ./job/folder.sh
 source ./job/workspace.sh
 source ./job/workspace_sync.sh
 source ./job/signals.sh
+source ./job/usage.sh
 source ./job/watch.sh
 source ./job/pieces.sh
 source ./job/mask.sh
@@ -19,4 +20,5 @@ source ./job/log.sh
 source ./job/login.sh
 source ./job/container.sh
 source ./job/payload.sh
+source ./job/enter.sh
 source ./job/supervise.sh

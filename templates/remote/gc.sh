@@ -64,6 +64,7 @@ collect_run() {
   if [[ -z $force ]] && has_unfetched_results "$1"; then
     echo "unfetched run 0 $age $1"
   elif ((age >= oldest)); then
+    [[ -n $dry_run ]] || enter_in_ledger "${1##*/}" 2>/dev/null
     discard run "$age" "$1"
     [[ -n $dry_run ]] || ! is_own_path "leases/${1##*/}" || rm -f "leases/${1##*/}"
   else

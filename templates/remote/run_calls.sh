@@ -17,3 +17,5 @@ source ./remote/submit.sh
 source ./remote/watch.sh
 source ./remote/files.sh
 source ./remote/gc.sh
+source ./remote/catalog.sh
+source ./remote/visits.sh

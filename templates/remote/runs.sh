@@ -31,6 +31,7 @@ open_run() {
     fi
     publish_folder "$new" "$root/runs/$id" || return
     ((lease_seconds == 0)) || echo "$lease_seconds" >"$root/leases/$id"
+    detach enter_in_ledger "$id"
   fi
   detach reap_leases "$id"
   detach collect_daily "$keep_seconds"

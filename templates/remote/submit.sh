@@ -23,14 +23,20 @@ tick() {
   done
 }
 
-# Runs a command with none of the login node's environment but what finds Slurm and sets its defaults.
-in_clean_environment() {
-  local name kept=()
+# Sets $kept to what a job may have of the login node's environment: what finds Slurm and sets its defaults.
+keep_variables() {
+  local name
+  kept=()
   for name in HOME USER LOGNAME SHELL PATH LD_LIBRARY_PATH LANG KRB5CCNAME SLURM_JWT SLURM_CLUSTERS \
     "${!SLURM_CONF@}" "${!SLURM_SACK_@}" "${!SBATCH_@}"; do
     [[ -z ${!name+set} ]] || kept+=("$name=${!name}")
   done
   [[ -z ${LMOD_CMD-}${MODULESHOME-} ]] || kept+=(SB_SITE_HAS_MODULES=yes)
+}
+
+in_clean_environment() {
+  local kept
+  keep_variables
   umask "$login_umask"
   env -i "${kept[@]}" "$@"
 }

@@ -43,9 +43,19 @@ limits_of() {
     format=GrpTRES,GrpJobs,GrpTRESMins,GrpWall,MaxTRES,MaxTRESPerNode,MaxJobs,MaxWall
 }
 
-# accounting_since SECONDS ARGUMENT...
-accounting_since() {
-  part now && printf '%(%s)T' -1
+# accounting_between FROM UNTIL ARGUMENT...: the times are for `date`, so the cluster's own time zone applies.
+accounting_between() {
+  local from to start end
+  from=$(date -d "$1" +%s) && to=$(date -d "$2" +%s) || return
+  printf -v end '%(%s)T' -1
+  ((to < end)) || to=$end
+  part period && echo "$from $to"
+  ((from <= to)) || return 0
+  printf -v start '%(%FT%T)T' "$from"
+  printf -v end '%(%FT%T)T' $((to + 1))
   part tracked && timeout 10 sacctmgr --noheader --parsable2 show tres format=type,name 2>/dev/null
-  part jobs && timeout 300 sacct --duplicates --starttime="now-$1" --endtime=now "${@:2}"
+  set -- --duplicates "--starttime=$start" "--endtime=$end" "${@:3}"
+  # A job that was cancelled before it could start, on hold or behind another, is listed only by its state.
+  exec 5< <(timeout 300 sacct --state=CANCELLED --allocations "$@" 2>/dev/null | grep -aF 'None assigned')
+  part jobs && timeout 300 sacct "$@" && part unstarted && cat <&5
 }

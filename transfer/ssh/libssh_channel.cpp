@@ -2,11 +2,14 @@
 
 #include <libssh/callbacks.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "support/handle.hpp"
 #include "support/signals.hpp"
+#include "transfer/terminal.hpp"
 
 namespace bridge {
 namespace {
@@ -29,7 +32,8 @@ bool wait_for_socket(ssh_session session, Milliseconds wait) {
 
 class LibsshChannel final : public CommandStream {
 public:
-  LibsshChannel(ssh_session session, ChannelRequest request, std::string argument)
+  LibsshChannel(ssh_session session, ChannelRequest request, std::string argument,
+                const std::string& terminal = {})
       : session_(session),
         request_(request),
         argument_(std::move(argument)),
@@ -49,6 +53,7 @@ public:
     ssh_set_channel_callbacks(channel_.get(), &callbacks_);
     if (repeat_while(session_, SSH_AGAIN, [&] { return ssh_channel_open_session(channel_.get()); }) != SSH_OK)
       fail();
+    if (!terminal.empty()) request_terminal(terminal);
     // Input follows without waiting for the answer, which saves a round trip.
     follow_request();
   }
@@ -79,7 +84,23 @@ public:
 
   std::optional<int> exit_status() override { return status_; }
 
+  void follow_terminal_size() {
+    const auto size = terminal_size();
+    if (std::exchange(size_, size) != size)
+      ssh_channel_change_pty_size(channel_.get(), size.first, size.second);
+  }
+
 private:
+  void request_terminal(const std::string& type) {
+    size_ = terminal_size();
+    const auto ask = [&] {
+      return ssh_channel_request_pty_size(channel_.get(), type.c_str(), size_.first, size_.second);
+    };
+    if (repeat_while(session_, SSH_AGAIN, ask) == SSH_OK) return;
+    throw Error("the server gives this login no terminal",
+                "give a command after --, with its input from a file or a pipe");
+  }
+
   static LibsshChannel& of(void* self) { return *static_cast<LibsshChannel*>(self); }
 
   [[noreturn]] void fail() const {
@@ -124,6 +145,7 @@ private:
   std::string err_;
   std::optional<int> status_;
   bool closed_ = false;
+  std::pair<int, int> size_;
   ssh_channel_callbacks_struct callbacks_{};
   Handle<ssh_channel_struct, ssh_channel_free> channel_;
 };
@@ -145,6 +167,33 @@ int repeat_while(ssh_session session, int again, const std::function<int()>& cal
 std::unique_ptr<CommandStream> open_libssh_channel(ssh_session session, ChannelRequest request,
                                                    const std::string& argument) {
   return std::make_unique<LibsshChannel>(session, request, argument);
+}
+
+int run_libssh_session(ssh_session login, const Session& session) {
+  LibsshChannel channel(login, ssh_channel_request_exec, session.command, session.terminal);
+  const TerminalSettings settings;
+  if (!session.terminal.empty()) settings.make_raw();
+  std::array<char, 1 << 15> typed{};
+  std::string_view unsent;
+  for (bool has_input = true, is_open = true; is_open;) {
+    check_interrupt();
+    session.on_pause();
+    if (!session.terminal.empty()) channel.follow_terminal_size();
+    std::string out;
+    std::string err;
+    is_open = channel.exchange(unsent, out, err, Milliseconds(unsent.empty() ? 0 : 10));
+    write_all(STDOUT_FILENO, out, "to standard output");
+    write_all(STDERR_FILENO, err, "to standard error");
+    if (!is_open || !unsent.empty()) continue;
+    std::array<pollfd, 2> watched{{{.fd = has_input ? STDIN_FILENO : -1, .events = POLLIN},
+                                   {.fd = ssh_get_fd(login), .events = POLLIN}}};
+    if (::poll(watched.data(), watched.size(), 100) <= 0 || watched[0].revents == 0) continue;
+    const auto size = ::read(STDIN_FILENO, typed.data(), typed.size());
+    if (size > 0) unsent = {typed.data(), static_cast<std::size_t>(size)};
+    has_input = size > 0 || (size < 0 && (errno == EINTR || errno == EAGAIN));
+    if (!has_input) channel.close_input();
+  }
+  return channel.exit_status().value_or(255);
 }
 
 }  // namespace bridge

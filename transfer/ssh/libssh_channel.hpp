@@ -13,5 +13,7 @@ int repeat_while(ssh_session session, int again, const std::function<int()>& cal
 using ChannelRequest = int (*)(ssh_channel, const char*);
 std::unique_ptr<CommandStream> open_libssh_channel(ssh_session session, ChannelRequest request,
                                                    const std::string& argument);
+/// See `Connection::interact`.
+int run_libssh_session(ssh_session login, const Session& session);
 
 }  // namespace bridge

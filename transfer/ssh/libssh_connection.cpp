@@ -85,6 +85,8 @@ public:
     return open_libssh_channel(session_.get(), ssh_channel_request_subsystem, name);
   }
 
+  int interact(const Session& session) override { return run_libssh_session(session_.get(), session); }
+
 private:
   [[noreturn]] void fail() const {
     const std::string cause = ssh_get_error(session_.get());

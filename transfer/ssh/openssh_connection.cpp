@@ -10,6 +10,7 @@
 #include "templates/templates.hpp"
 #include "transfer/ssh/known_hosts.hpp"
 #include "transfer/ssh/libssh_connection.hpp"
+#include "transfer/terminal.hpp"
 
 namespace bridge {
 namespace {
@@ -70,6 +71,12 @@ public:
     return start({}, remote_command);
   }
   std::unique_ptr<CommandStream> subsystem(const std::string& name) override { return start({"-s"}, name); }
+
+  int interact(const Session& session) override {
+    const Strings options{
+        session.terminal.empty() ? "-T" : "-tt", "-q", "-e", "none", "-o", "ControlMaster=no"};
+    return run_session(command(options, {session.command}), session);
+  }
 
 private:
   Strings command(const Strings& options, const Strings& remote) const {

@@ -1,0 +1,76 @@
+# shellcheck shell=bash
+# Finds and lists the root's runs. The ledger keeps what `usage` needs of runs that are gone.
+
+# run_facts FOLDER...: lines of "RUN KEY JSON_TEXT" for the runs in these folders, which are relative to the root.
+run_facts() {
+  find "$@" -maxdepth 2 \( -name run.json -exec grep -aHE '^  "(project|kind|created_at)": ' {} + \
+    -o -name record.json -exec grep -aH '^  "state": ' {} + -o -name cancelled -exec grep -aHm 1 ' superseded$' {} + \) 2>/dev/null |
+    sed -nE 's|^runs/([^./][^/]*)/[a-z]+\.json:  "([a-z_]+)": (".*"),?$|\1 \2 \3|p; s|^runs/([^/]+)/cancelled:.*|\1 superseded "yes"|p'
+}
+
+# enter_in_ledger RUN
+enter_in_ledger() (
+  cd "$root" && run_facts "runs/$1" | grep -aE '^[^ ]+ (project|superseded) ' >>ledger.1
+)
+
+# list_runs [WITH_LEDGER]
+list_runs() {
+  cd "$root" 2>/dev/null || return 0
+  [[ -z ${1-} || ! -e ledger.1 ]] || cat ledger.1
+  echo
+  run_facts runs
+}
+
+# find_run NAME JOB_ID: prints NAME if a run has that id, else the newest run that has submitted that job. Otherwise
+# the part "slurm" has the job's user and working folder.
+find_run() {
+  local found
+  if [[ -d $root/runs/$1 ]]; then
+    printf %s "$1"
+  elif [[ -n $2 ]]; then
+    found=$(cd "$root/runs" 2>/dev/null && find . -maxdepth 4 -path './*/jobs' -prune -o -path './*/batches/*' \
+      \( -name 'claim.*' -lname "$2" -print0 -o -name submission \
+      -exec grep -lZaE "^out (Submitted batch job )?$2(\$|[; ])" {} + \) | xargs -0 -r ls -td | cut -d / -f 2)
+    [[ -z $found ]] || { printf %s "${found%%$'\n'*}" && return; }
+    part slurm
+    timeout 20 squeue --all --noheader --states=all --jobs="$2" --Format='UserName: ,WorkDir:' 2>/dev/null | grep . ||
+      timeout 20 sacct --noheader --allocations --parsable2 --delimiter=' ' --jobs="$2" --format=User,WorkDir 2>/dev/null
+  fi
+  true
+}
+
+# Sends, as a part named by its folder, the run.json of each run that has a job in the queue or a bridge at work. The
+# part "queue" has "JOB_ID FOLDER" for the account's jobs.
+live_runs() {
+  local rows folder on=()
+  local -A folders=()
+  rows=$(list_live_jobs --Format='ArrayJobID: ,WorkDir:') || return
+  part queue && printf '%s\n' "$rows"
+  while read -r _ folder; do
+    [[ ! $folder =~ ^(.*/runs/[^/]+)/batches/[0-9]+$ ]] || folders[${BASH_REMATCH[1]}]=1
+  done <<<"$rows"
+  # A pipeline between two jobs has none in the queue, and a job on another cluster is not in this one's.
+  for folder in "$root"/runs/*; do
+    [[ -e $folder/record.json || ! -e $folder/lease || -n ${folders[$folder]-} ]] ||
+      ! (cd "$root" && now=$(server_time) && queue='' && is_live "runs/${folder##*/}") || folders[$folder]=1
+  done
+  for folder in "${!folders[@]}"; do
+    [[ $folder == "$root"/runs/* || -O $folder/run.json ]] || continue
+    part "run $folder" && cat "$folder/run.json" 2>/dev/null
+  done
+  true
+}
+
+# cancel_runs JOB_IDS FOLDER...: marks the runs, then cancels their jobs in one call.
+cancel_runs() {
+  local run status=0
+  for run in "${@:2}"; do
+    cd "$run" 2>/dev/null || continue
+    [[ -e record.json ]] || write_checked 'all cancelled\n' >>cancelled
+    rm -f batches/*/secrets.*
+    ! grep -qsvx -e - clusters || for_each_cluster cancel_marked_jobs || status=$?
+  done
+  # shellcheck disable=SC2086
+  [[ -z $1 ]] || timeout 60 scancel --quiet $1 || return
+  return "$status"
+}
