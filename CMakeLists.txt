@@ -24,7 +24,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 # Lowest layer first: a layer links only to those above it in this list.
 foreach(layer support templates schedulers transfer bridge/config bridge/git bridge/staging bridge/job
               bridge/engine bridge/remote bridge/history bridge/run bridge/results
-              bridge/sandbox bridge/admin bridge/bench bridge/ci bridge/cli)
+              bridge/sandbox bridge/admin bridge/bench bridge/serve bridge/ci bridge/cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()

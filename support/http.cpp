@@ -7,6 +7,8 @@
 #include <memory>
 
 #include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/signals.hpp"
 
 namespace bridge {
 namespace {
@@ -30,6 +32,7 @@ struct Libcurl {
 
   void* library = open_libcurl();
   decltype(&curl_easy_init) init = load<decltype(curl_easy_init)>("curl_easy_init");
+  decltype(&curl_easy_reset) reset = load<decltype(curl_easy_reset)>("curl_easy_reset");
   decltype(&curl_easy_setopt) set = load<decltype(curl_easy_setopt)>("curl_easy_setopt");
   decltype(&curl_easy_perform) perform = load<decltype(curl_easy_perform)>("curl_easy_perform");
   decltype(&curl_easy_getinfo) get = load<decltype(curl_easy_getinfo)>("curl_easy_getinfo");
@@ -45,7 +48,35 @@ std::size_t collect_response(char* bytes, std::size_t /*one*/, std::size_t size,
   return text.append(bytes, size).size() > limit ? 0 : size;
 }
 
+int abort_if_interrupted(void* /*data*/, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                         curl_off_t /*sent*/) {
+  try {
+    check_interrupt();
+    return 0;
+  } catch (const Interrupted&) {
+    return 1;
+  }
+}
+
 }  // namespace
+
+std::string url_encode(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const bool is_plain =
+        std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' || letter == '_';
+    encoded += is_plain ? std::string(1, letter) : "%" + to_hex({&letter, 1});
+  }
+  return encoded;
+}
+
+std::string HttpResponse::next_page() const {
+  for (const auto& link : split(header("link"), '<')) {
+    const auto [url, relation] = split_once(link, '>');
+    if (contains(relation, "rel=\"next\"")) return url;
+  }
+  return {};
+}
 
 std::string HttpResponse::header(const std::string& name) const {
   const auto found = headers.find(name);
@@ -66,7 +97,9 @@ std::optional<Seconds> HttpResponse::rate_limit_wait() const {
 HttpResponse http_request(const std::string& method, const std::string& url, const Strings& headers,
                           const std::string& body) {
   static const Libcurl curl;
-  const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
+  // The handle keeps its connections, which spares a poller a TLS handshake for each request.
+  thread_local const std::unique_ptr<CURL, decltype(curl.cleanup)> request(curl.init(), curl.cleanup);
+  curl.reset(request.get());
   std::unique_ptr<curl_slist, decltype(curl.free_list)> list(nullptr, curl.free_list);
   for (const auto& header : headers) list.reset(curl.append(list.release(), header.c_str()));
 
@@ -81,11 +114,16 @@ HttpResponse http_request(const std::string& method, const std::string& url, con
   curl.set(request.get(), CURLOPT_WRITEDATA, &response.body);
   curl.set(request.get(), CURLOPT_HEADERFUNCTION, collect_response);
   curl.set(request.get(), CURLOPT_HEADERDATA, &head);
-  if (!body.empty()) curl.set(request.get(), CURLOPT_POSTFIELDS, body.c_str());
+  curl.set(request.get(), CURLOPT_XFERINFOFUNCTION, abort_if_interrupted);
+  curl.set(request.get(), CURLOPT_NOPROGRESS, 0L);
+  // libcurl repeats a request that a kept connection leaves unanswered, which is safe only for a GET.
+  curl.set(request.get(), CURLOPT_FRESH_CONNECT, method == "GET" ? 0L : 1L);
+  if (!body.empty() || method == "POST") curl.set(request.get(), CURLOPT_POSTFIELDS, body.c_str());
   if (const auto bundle = env_value("SSL_CERT_FILE"))
     curl.set(request.get(), CURLOPT_CAINFO, bundle->c_str());
-  if (const CURLcode code = curl.perform(request.get()); code != CURLE_OK)
-    return {.body = curl.explain(code)};
+  const CURLcode code = curl.perform(request.get());
+  if (code == CURLE_ABORTED_BY_CALLBACK) throw Interrupted();
+  if (code != CURLE_OK) return {.body = curl.explain(code)};
 
   curl.get(request.get(), CURLINFO_RESPONSE_CODE, &response.status);
   for (const auto& line : split_lines(head)) {

@@ -19,9 +19,15 @@ struct HttpResponse {
   bool is_passing_fault() const { return status == 0 || status >= 500; }
   /// How long the server asks to be left alone, if this is a rate limit in GitHub's or HTTP's form.
   std::optional<Seconds> rate_limit_wait() const;
+  /// The address of the next page, by the `Link` header; empty on the last.
+  std::string next_page() const;
 };
 
-/// Follows no redirect. libcurl is loaded on the first call, so that no other command pays for it.
+/// The text as one part of an address's path or query.
+std::string url_encode(std::string_view text);
+
+/// Follows no redirect, and throws `Interrupted` as `check_interrupt` does. libcurl is loaded on the first
+/// call, so that no other command pays for it.
 HttpResponse http_request(const std::string& method, const std::string& url, const Strings& headers,
                           const std::string& body);
 

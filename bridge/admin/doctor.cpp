@@ -54,6 +54,12 @@ public:
     step("containers", "shell", &Doctor::containers);
     step("results server", "", &Doctor::results_server);
     step("job", sound_.contains("root") ? "controller" : "root", &Doctor::job);
+    for (const auto& further : request_.further) {
+      step(further.name, further.needs_job && request_.runs_job ? "job" : "", [&](Doctor* /*doctor*/) {
+        if (further.needs_job && !request_.runs_job) return Check{{}, Result::skipped, "give --job"};
+        return passed(further.run());
+      });
+    }
   }
 
 private:
@@ -63,11 +69,11 @@ private:
     report_(check);
   }
 
-  void step(const std::string& name, const std::string& ground, Check (Doctor::*check)()) {
+  void step(const std::string& name, const std::string& ground, const std::function<Check(Doctor*)>& check) {
     if (!ground.empty() && !sound_.contains(ground))
       return tell(name, {{}, Result::skipped, "needs " + ground});
     try {
-      tell(name, (this->*check)());
+      tell(name, check(this));
     } catch (const Error& error) {
       tell(name, {{}, Result::failed, error.what(), error.hint()});
     }

@@ -22,6 +22,14 @@ struct ResultsServer {
   Protocol via = Protocol::automatic;
 };
 
+/// A check that the caller brings. It returns what it has found, or throws.
+struct FurtherCheck {
+  std::string name;
+  /// Whether it submits a job.
+  bool needs_job = false;
+  std::function<std::string()> run;
+};
+
 struct DoctorRequest {
   Config config;
   /// Options for the test job, which override the site's.
@@ -29,6 +37,7 @@ struct DoctorRequest {
   bool runs_job = false;
   Seconds queue_timeout{120};
   std::optional<ResultsServer> results;
+  std::vector<FurtherCheck> further;
 };
 
 /// Reports each check as it ends. A check is skipped if one that it depends on has failed.

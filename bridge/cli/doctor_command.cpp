@@ -1,6 +1,7 @@
 #include "bridge/admin/doctor.hpp"
 #include "bridge/bench/suite.hpp"
 #include "bridge/cli/result_flags.hpp"
+#include "bridge/cli/services.hpp"
 #include "bridge/cli/site_flags.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
@@ -39,6 +40,7 @@ int run_doctor(const Arguments& arguments) {
   for (const auto& text : arguments.values("slurm-options"))
     request.options.merge(slurm::Options::parse(text, "--slurm-options"));
   Cluster cluster(site_of(arguments, request.config, WithoutSite::use_local_slurm));
+  request.further = service_checks(cluster, request);
   Json checks = Json::array();
   bool is_sound = true;
   admin::examine_site(cluster, request, [&](const admin::Check& check) {

@@ -61,7 +61,7 @@ void read_label(const TomlValue& table, Label& label) {
 
 void read_config(const fs::path& file, Config& config) {
   const TomlValue root = TomlValue::load(file);
-  root.allow_keys({"default-site", "sites", "labels", "actions", "images"});
+  root.allow_keys({"default-site", "sites", "labels", "actions", "images", "serve"});
   const auto entries = [&](std::string_view key) {
     return root.find(key) ? root.find(key)->table() : TomlValue::Table();
   };
@@ -83,9 +83,13 @@ void read_config(const fs::path& file, Config& config) {
     config.actions[name] = action;
   }
   for (const auto& [name, path] : entries("images")) config.images[name] = path.text();
+  if (const auto* table = root.find("serve"))
+    read_serve_settings(*table, fs::absolute(file).parent_path(), config.serve);
 }
 
-/// Outside a repository only the current folder counts: a file further up may be anyone's.
+}  // namespace
+
+// Outside a repository only the current folder counts: a file further up may be anyone's.
 std::optional<fs::path> find_project_config() {
   std::error_code unreadable;
   std::optional<fs::path> closest;
@@ -97,8 +101,6 @@ std::optional<fs::path> find_project_config() {
   if (fs::exists(config_file_name, unreadable)) return config_file_name;
   return std::nullopt;
 }
-
-}  // namespace
 
 void read_credential_files(const TomlValue& table, const fs::path& folder, Endpoint& endpoint) {
   for (const auto& [key, path] :

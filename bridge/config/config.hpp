@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "bridge/config/serve_settings.hpp"
 #include "schedulers/slurm/options.hpp"
 #include "transfer/connection.hpp"
 
@@ -49,13 +50,16 @@ struct Config {
   std::map<std::string, Label> labels;
   std::map<std::string, ActionOverride> actions;
   std::map<std::string, std::string> images;
+  ServeSettings serve;
 };
 
 class TomlValue;
 /// Reads the keys `ssh-config`, `identity` and `known-hosts`, as paths from `folder`.
 void read_credential_files(const TomlValue& table, const fs::path& folder, Endpoint& endpoint);
 
-/// `project_file` is `--config`; without it, the nearest `slurm-bridge.toml` up to the repository's root.
+/// The nearest `slurm-bridge.toml` up to the repository's root.
+std::optional<fs::path> find_project_config();
+/// `project_file` is `--config`; without it, `find_project_config` chooses.
 Config load_config(const std::optional<fs::path>& project_file);
 
 /// The image's path on the cluster if `[images]` lists it, ignoring its tag or digest. Otherwise the image's

@@ -23,7 +23,8 @@ struct DueTask {
 /// Tasks with the same text may share a batch.
 std::string bundle_key(const DueTask& due) {
   const JobSpec& spec = due.job->spec;
-  if (due.job->is_array() || !spec.prepare.empty() || due.attempt > 1) return "alone " + due.job->key;
+  if (due.job->is_array() || !spec.prepare.empty() || !spec.avoided.empty() || due.attempt > 1)
+    return "alone " + due.job->key;
   return join(spec.options.arguments(), "\n") + (spec.learnt_excludes ? "" : "\nanywhere");
 }
 
@@ -84,7 +85,7 @@ bool stage_missing(Step& step, std::span<const DueTask> tasks) {
 }
 
 Strings nodes_at_fault(const TrackedJob& job) {
-  Strings nodes;
+  Strings nodes = job.spec.avoided;
   for (const Attempt* attempt : job.attempts) {
     if (!attempt->verdict || !is_fault_of_node(*attempt->verdict)) continue;
     for (const auto& node : attempt->verdict->nodes) {

@@ -30,6 +30,17 @@ void handle(Step& step, event::GlanceRequested /*request*/) {
   step.run.glance_looks = 0;
 }
 
+void handle(Step& step, event::ReloadRequested /*request*/) {
+  const auto is_unconfirmed = [](const Batch& batch) { return batch.phase == Batch::Phase::publishing; };
+  if (!step.run.awaits_load && std::ranges::none_of(step.run.batches, is_unconfirmed)) load_run(step);
+}
+
+void handle(Step& step, event::QuestionRequested /*request*/) {
+  for (Attempt* attempt : step.run.open_attempts()) ask_soon(step, *attempt, Milliseconds(0));
+  // The open look may wait for seconds, and news in it would put the question off.
+  step.run.look.reset();
+}
+
 void handle(Step& step, event::Tick /*tick*/) {
   RunState& run = step.run;
   if (run.awaits_load) return;

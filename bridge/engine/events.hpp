@@ -21,6 +21,12 @@ struct CancelRequested {
 /// Starts one look at the run that waits for nothing. See `Role::glancer`.
 struct GlanceRequested {};
 
+/// Reads the batches that other bridges have added to the run.
+struct ReloadRequested {};
+
+/// Asks Slurm about every submitted job with the next look, whatever their heartbeats say.
+struct QuestionRequested {};
+
 /// Time has passed. The engine starts work, and its next look, only on a tick.
 struct Tick {};
 
@@ -77,7 +83,8 @@ struct ResultsCollected {
   JobRecord record;
 };
 
-using Any = std::variant<JobsAdded, CancelRequested, GlanceRequested, Tick, RunLoaded, JobsStaged,
-                         BatchPublished, ExcludesRead, InventoryRead, LimitRead, Looked, ResultsCollected>;
+using Any = std::variant<JobsAdded, CancelRequested, GlanceRequested, ReloadRequested, QuestionRequested,
+                         Tick, RunLoaded, JobsStaged, BatchPublished, ExcludesRead, InventoryRead, LimitRead,
+                         Looked, ResultsCollected>;
 
 }  // namespace bridge::event

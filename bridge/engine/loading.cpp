@@ -12,6 +12,8 @@ TrackedJob& adopt_job(RunState& run, StoredJob stored) {
     job = &run.add_job(std::move(stored.spec));
     job->lacks_secrets = stored.lacks_secrets;
     if (run.settings.adopts_stored_jobs) job->phase = TrackedJob::Phase::active;
+  } else {
+    job->spec.note = std::move(stored.spec.note);
   }
   job->description = std::move(stored.description);
   job->has_damaged_stage = false;

@@ -84,9 +84,14 @@ struct JobSpec {
 
   int retries = 2;
   bool learnt_excludes = true;
+  /// Nodes to keep away from, unless no other fits.
+  Strings avoided;
   std::optional<Seconds> queue_timeout;
   /// Cancels the project's earlier live jobs and runs of this group.
   std::string group;
+  /// Stored with the job for whichever bridge takes the run up. Of two bridges that add one job, the note of
+  /// the one that submits it stands.
+  std::string note;
 
   /// Set by `resolve_job`.
   bool is_resolved = false;

@@ -28,6 +28,8 @@ struct RunRequest {
   bool may_exist = false;
   /// What ran, for people: a command, or the file of a suite or a pipeline.
   std::string title;
+  /// Bridges join it as a matter of course, and need not say so.
+  bool is_shared = false;
 
   /// Whether the run is one job that its user has written. The cluster then has its whole plan, and the job
   /// expects what sbatch would give it. The cells of a suite and the steps of a pipeline expect a clean

@@ -39,6 +39,7 @@ Json stored_job_to_json(const StoredJob& job) {
   json["prepares"] = !spec.prepare.empty();
   json["mailbox"] = spec.mailbox;
   json["retries"] = spec.retries;
+  if (!spec.note.empty()) json["note"] = encode_base64(spec.note);
   json["learnt_excludes"] = spec.learnt_excludes;
   json["memory_factor"] = spec.more_memory.factor;
   json["memory_limit"] = spec.more_memory.limit_mebibytes;
@@ -62,6 +63,7 @@ StoredJob stored_job_from_json(const Json& json) {
   spec.prepare = json.at("prepares").get<bool>() ? "stored" : "";
   spec.mailbox = json.at("mailbox");
   spec.retries = json.at("retries");
+  if (json.contains("note")) spec.note = stored_bytes(json["note"]);
   spec.learnt_excludes = json.at("learnt_excludes");
   spec.more_memory = {json.value("memory_factor", 0.0), json.value("memory_limit", std::uint64_t{0})};
   if (const int seconds = json.at("queue_timeout"); seconds > 0) spec.queue_timeout = Seconds(seconds);

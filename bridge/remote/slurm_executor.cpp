@@ -217,7 +217,7 @@ void SlurmExecutor::open() {
     link_.settle();
   }
   if (has_joined_) {
-    log::info("joining the run {}", request_.run_id);
+    if (!request_.is_shared) log::info("joining the run {}", request_.run_id);
     run(command::LoadRun());
   }
   if (!request_.group.empty() && !state().stored.record)
@@ -248,6 +248,13 @@ void SlurmExecutor::glance(Observer& observer) {
   post(event::GlanceRequested());
   while (state().glance_looks) advance(Milliseconds(1000), observer);
   link_.settle();
+}
+
+void SlurmExecutor::reload(Observer& observer) {
+  if (!is_open_) return open();
+  link_.settle();
+  post(event::ReloadRequested());
+  run_commands(observer);
 }
 
 void SlurmExecutor::cancel(const std::string& job, const std::string& reason_code) {

@@ -45,6 +45,12 @@ public:
   void attach(const Attachment& attachment);
   /// One look at an attached run, and at its logs so far.
   void glance(Observer& observer);
+  /// Opens the run, or reads the jobs that other bridges have added to it.
+  void reload(Observer& observer);
+  /// Has the next `advance` ask Slurm about every job.
+  void ask_slurm() { post(event::QuestionRequested()); }
+  /// For requests of the caller's own in the run's folder.
+  RunLink& link() { return link_; }
   /// Throws unless Slurm has taken the cancels so far.
   void confirm_cancel();
   /// If the run's folder has gone, cancels its jobs by what the queue says. Whether it has.

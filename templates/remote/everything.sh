@@ -4,5 +4,6 @@
 source ./remote/run_calls.sh
 source ./remote/concurrency.sh
 source ./remote/pipelines.sh
+source ./remote/serve.sh
 source ./remote/views.sh
 source ./remote/doctor.sh

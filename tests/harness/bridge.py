@@ -132,10 +132,14 @@ class Bridge:
     def spawn(self, *arguments, env=None, cwd=None, stdin=b""):
         """`env` adds variables; None as a value removes one."""
         variables = {name: str(value) for name, value in (self.env | (env or {})).items() if value is not None}
-        self._started.append(
+        return self.adopt(
             Running([str(BINARY), *map(str, arguments)], cwd or self.repo, variables, stdin, self.slowness)
         )
-        return self._started[-1]
+
+    def adopt(self, running):
+        """Has `close` end the process."""
+        self._started.append(running)
+        return running
 
     def run(self, *arguments, expect=0, timeout=90, **options):
         return self.spawn(*arguments, **options).wait(expect, timeout)

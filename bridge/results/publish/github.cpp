@@ -57,7 +57,7 @@ public:
         HttpResponse edited = request("PATCH", issues_ + "comments/" + comment.at("id").dump(), body);
         if (edited.status != 404) return edited;
       }
-      page = next_page(listed);
+      page = is_on_api(listed.next_page()) ? listed.next_page() : "";
     }
     return request("POST", comments, body);
   }
@@ -91,14 +91,6 @@ private:
         return response;
       }
     }
-  }
-
-  std::string next_page(const HttpResponse& response) const {
-    for (const auto& link : split(response.header("link"), '<')) {
-      const auto [url, relation] = split_once(link, '>');
-      if (contains(relation, "rel=\"next\"") && is_on_api(url)) return url;
-    }
-    return {};
   }
 
   /// Checks the author, because anyone can paste the marker into a comment. An app's token cannot look up its

@@ -1,0 +1,56 @@
+#include "bridge/cli/services.hpp"
+#include "bridge/cli/site_flags.hpp"
+#include "bridge/serve/server.hpp"
+
+namespace bridge::cli {
+namespace {
+
+/// The command's own site, then each other that a label names.
+std::vector<Site> served_sites(const Arguments& arguments, const Config& config) {
+  std::vector<Site> sites{site_of(arguments, config, WithoutSite::use_local_slurm)};
+  std::set<std::string> names{"", sites.front().name};
+  for (const auto& [key, label] : config.labels) {
+    if (!names.insert(label.site).second) continue;
+    ScannedWords words;
+    words.options.push_back({"site", label.site});
+    sites.push_back(site_of(Arguments(words), config));
+  }
+  return sites;
+}
+
+Command serve_member(const std::string& name, const std::string& summary, const std::string& credentials) {
+  const auto run = [name](const Arguments& arguments) {
+    const Config config = config_of(arguments);
+    const auto service = service_named(name, config);
+    serve::Server server(*service, config, served_sites(arguments, config));
+    if (arguments.has("once")) return server.serve_once() ? 0 : exit_bridge_failure;
+    server.serve_until_stopped();
+    return 0;
+  };
+  return {
+      .name = "serve " + name,
+      .section = Section::pipelines,
+      .summary = summary,
+      .flags = Flags{{"once", "", "Make one pass and leave the jobs running, for cron"}} + site_flags(),
+      .details = "The table [serve." + name + "] in slurm-bridge.toml says what to serve. " + credentials +
+                 "\n\nSIGINT and SIGTERM leave the allocations to the next start. With --once, it exits 125 "
+                 "if the pass met a problem.",
+      .run = run};
+}
+
+}  // namespace
+
+Command serve_command() {
+  Command family;
+  family.name = "serve";
+  family.section = Section::pipelines;
+  family.members.push_back(serve_member("github",
+                                        "Give each queued GitHub Actions job a runner in an allocation",
+                                        "It needs $GITHUB_TOKEN, a token-file or an App's key."));
+  family.members.push_back(serve_member("buildkite",
+                                        "Give each scheduled Buildkite job an agent in an allocation",
+                                        "It needs $BUILDKITE_AGENT_TOKEN or a token-file."));
+  return family;
+}
+
+}  // namespace bridge::cli

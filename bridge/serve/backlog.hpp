@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+
+#include "bridge/job/record.hpp"
+
+namespace bridge::serve {
+
+/// A job that waits for a runner on a CI service.
+struct CiJob {
+  /// Letters, digits and dashes.
+  std::string id;
+  /// The repository or the queue that it was found in.
+  std::string source;
+  std::string title;
+  /// When it was made, by the service's clock, as YYYYMMDD. It chooses the run that its allocations go into.
+  std::string day;
+  Strings labels;
+  /// A runner that was started for one job of a pool can take any other. Empty where it cannot.
+  std::string pool;
+  /// The fork that it comes from, unless that is allowed.
+  std::string fork;
+};
+
+/// What one poll of a service has found.
+struct Backlog {
+  /// In the order in which they should be served.
+  std::vector<CiJob> jobs;
+  /// Also has the jobs whose description could not be read.
+  std::set<std::string> queued_ids;
+  std::set<std::string> sources;
+  /// The sources that were read without a fault, so that a job which is not listed no longer waits.
+  std::set<std::string> complete_sources;
+};
+
+/// A Slurm job that starts the service's runner for one CI job.
+struct Allocation {
+  std::string job_id;
+  /// From 1. A CI job gets a further allocation if an earlier one has not taken it.
+  int number = 1;
+  std::string source;
+  std::string pool;
+  /// As the service has registered it; empty where it needs no registration.
+  std::string runner_id;
+  std::string runner_name;
+
+  std::string run_id;
+  TaskRecord record;
+  /// The last line that it has printed, if this bridge has seen it.
+  std::string last_line;
+  bool is_withdrawn = false;
+
+  // The service fills in the rest.
+  bool has_taken_job = false;
+  bool has_taken_fork = false;
+  bool has_lost_runner = false;
+
+  /// Its job's name in the run. Two bridges that choose the same name submit it once.
+  std::string name() const { return job_id + "." + std::to_string(number); }
+  bool is_live() const { return !has_ended(record.state); }
+  bool has_started() const { return record.state == State::running; }
+};
+
+}  // namespace bridge::serve

@@ -1,0 +1,235 @@
+#include "bridge/serve/buildkite/buildkite_service.hpp"
+
+#include <algorithm>
+
+#include "bridge/config/labels.hpp"
+#include "bridge/git/git.hpp"
+#include "bridge/serve/api_client.hpp"
+#include "bridge/serve/fields.hpp"
+#include "support/hash.hpp"
+#include "support/log.hpp"
+#include "templates/templates.hpp"
+
+namespace bridge::serve {
+namespace {
+
+constexpr const char* agent_token_variable = "BUILDKITE_AGENT_TOKEN";
+
+class BuildkiteService final : public Service {
+public:
+  BuildkiteService(BuildkiteSettings settings, const Config& config)
+      : settings_(std::move(settings)),
+        config_(config),
+        client_("Buildkite", "BUILDKITE_AGENT_ENDPOINT", "https://agent.buildkite.com/v3", settings_.queues),
+        stack_("slurm-bridge-" + sha256_hex(join(settings_.queues, " ")).substr(0, 8)) {
+    token();
+    if (settings_.agent_file.empty()) return;
+    if (!fs::is_regular_file(settings_.agent_file)) {
+      throw Error("the agent-file " + settings_.agent_file.string() + " is not a file",
+                  "name the program buildkite-agent, as built for the cluster's nodes");
+    }
+    agent_ = Stage::of_path(fs::canonical(settings_.agent_file), "bin/buildkite-agent", "buildkite-agent");
+  }
+
+  std::string name() const override { return "buildkite"; }
+  const std::string& url() const override { return client_.url(); }
+  const PollSettings& settings() const override { return settings_; }
+  std::string runner_program() const override { return agent_ ? "" : settings_.agent; }
+
+  Backlog poll(Problems& problems) override {
+    client_.begin_pass();
+    notifications_.clear();
+    finished_.clear();
+    priorities_.clear();
+    Backlog backlog;
+    for (const auto& queue : settings_.queues) {
+      backlog.sources.insert(queue);
+      problems.attempt([&] {
+        if (read_queue(queue, backlog, problems)) backlog.complete_sources.insert(queue);
+      });
+    }
+    std::ranges::stable_sort(backlog.jobs, {}, [&](const CiJob& job) { return priorities_.at(job.id); });
+    return backlog;
+  }
+
+  void describe_runner(const CiJob& job, JobSpec& spec) const override {
+    spec.script = template_text("serve/buildkite_agent.sh");
+    spec.command = {agent_ ? "" : settings_.agent, job.id, job.source};
+    spec.environment["BUILDKITE_AGENT_ENDPOINT"] = url();
+    if (agent_) spec.stages = {agent_};
+  }
+
+  Variables admit(const CiJob& job, Allocation& /*allocation*/, const std::string& /*site_id*/) override {
+    const Json details = call("GET", stack_path("/jobs/" + job.id), nullptr, "show job " + job.id);
+    const Json& variables = field_at(details, "env");
+    if (!variables.is_object()) throw client_.malformed("description of job " + job.id);
+    const std::string head = bare_repository_url(text_at(variables, "BUILDKITE_PULL_REQUEST_REPO"));
+    const Strings parts = split(head, '/');
+    if (!head.empty() &&
+        to_lower(head) != to_lower(bare_repository_url(text_at(variables, "BUILDKITE_REPO"))) &&
+        (parts.size() < 3 || !is_allowed(settings_.allow_forks, parts[1])))
+      throw fork_refusal(head);
+    return {{agent_token_variable, token()}};
+  }
+
+  /// An agent that has started ends by itself: it cannot acquire the job, or it hears of the cancel.
+  Withdrawal withdraw(const Allocation& allocation) override {
+    if (allocation.has_started()) return Withdrawal::not_now;
+    Json body;
+    body["job_uuids"].push_back(allocation.job_id);
+    const Json reply = call("POST", stack_path("/jobs/get-states"), body, "give the states of jobs");
+    if (!field_at(reply, "states").is_object()) throw client_.malformed("list of states");
+    const std::string state = text_at(reply["states"], allocation.job_id);
+    if (state == "scheduled") return Withdrawal::not_now;
+    return contains_item({"canceled", "expired", "skipped"}, state) ? Withdrawal::now
+                                                                    : Withdrawal::if_pending;
+  }
+
+  bool refuse(const CiJob& job, const std::string& reason, bool /*has_runners*/) override {
+    if (!finished_.insert(job.id).second) return false;
+    Json body;
+    body["exit_status"] = -1;
+    body["detail"] = short_line("slurm-bridge cannot run this job: " + reason, 1000);
+    call("POST", stack_path("/jobs/" + job.id + "/finish"), body, "fail job " + job.id);
+    return true;
+  }
+
+  void tell_wait(const CiJob& job, const std::string& reason) override {
+    // Buildkite takes 100 for a job.
+    constexpr std::int64_t most_notifications = 90;
+    const Json told = client_.cache().find("told " + job.id);
+    if (text_at(told, "detail") != reason && number_at(told, "count") < most_notifications)
+      notifications_[job.id] = reason;
+  }
+
+  void end_pass(Problems& problems) override {
+    problems.attempt([&] { send_notifications(); });
+    client_.cache().save();
+  }
+
+  std::string check_rights() override {
+    register_stack();
+    for (const auto& queue : settings_.queues) read_page(queue, "");
+    return "it can list the jobs of " + join(settings_.queues, ", ");
+  }
+
+private:
+  std::string token() const { return read_token(settings_.token_file, agent_token_variable); }
+  std::string stack_path(const std::string& rest) const { return "/stacks/" + stack_ + rest; }
+
+  HttpResponse send(const std::string& method, const std::string& path, const Json& body) {
+    return client_.send(method, path, {"Authorization: Token " + token()}, body);
+  }
+
+  Json read(const HttpResponse& response, const std::string& action) const {
+    if (response.status / 100 == 2) return parse_reply(response.body);
+    if (response.status == 401)
+      throw client_.refusal("take the token", response, "it may have been revoked; give a new agent token");
+    throw client_.refusal(action, response, "check the queues, and that the token is of their cluster");
+  }
+
+  Json call(const std::string& method, const std::string& path, const Json& body, const std::string& action) {
+    return read(send(method, path, body), action);
+  }
+
+  void register_stack() {
+    Json body;
+    body["key"] = stack_;
+    body["type"] = "custom";
+    body["queue_key"] = settings_.queues.front();
+    body["metadata"] = Json::object();
+    call("POST", "/stacks/register", body, "register the stack " + stack_);
+    client_.cache().put("registered", true);
+  }
+
+  Json read_page(const std::string& queue, const std::string& cursor) {
+    const std::string path = stack_path("/scheduled-jobs?limit=1000&queue_key=" + url_encode(queue)) +
+                             (cursor.empty() ? "" : "&after=" + url_encode(cursor));
+    if (client_.cache().find("registered").is_null()) register_stack();
+    const HttpResponse response = send("GET", path, nullptr);
+    // Buildkite may have forgotten the stack.
+    if (response.status == 404) client_.cache().put("registered", nullptr);
+    Json page = read(response, "list the jobs of the queue " + queue);
+    if (!field_at(page, "jobs").is_array()) throw client_.malformed("list of the jobs of the queue " + queue);
+    return page;
+  }
+
+  bool read_queue(const std::string& queue, Backlog& backlog, Problems& problems) {
+    constexpr int most_pages = 100;
+    bool is_complete = true;
+    std::string cursor;
+    for (int number = 0; number < most_pages; ++number) {
+      const Json page = read_page(queue, cursor);
+      const Json& state = field_at(page, "cluster_queue");
+      // The API's manual has the first name, and Buildkite's own client the second.
+      const bool is_paused = flag_at(state, "dispatch_paused") || flag_at(state, "paused");
+      for (const auto& item : page["jobs"]) {
+        is_complete &= problems.attempt([&] {
+          CiJob job = read_job(queue, item);
+          if (backlog.queued_ids.insert(job.id).second && !is_paused) backlog.jobs.push_back(std::move(job));
+        });
+      }
+      if (!flag_at(field_at(page, "page_info"), "has_next_page")) return is_complete;
+      const std::string next = text_at(page["page_info"], "end_cursor");
+      if (next.empty() || std::exchange(cursor, next) == next) break;
+    }
+    throw client_.malformed("list, whose pages never end");
+  }
+
+  CiJob read_job(const std::string& queue, const Json& item) {
+    auto tags = texts_at(item, "agent_query_rules");
+    CiJob job;
+    job.id = id_of(item);
+    if (job.id.empty() || !tags) throw client_.malformed("job in the queue " + queue);
+    const std::string pipeline = text_at(field_at(item, "pipeline"), "slug") + text_at(item, "pipeline_slug");
+    const std::string step = text_at(field_at(item, "step"), "key") + text_at(item, "step_key");
+    job.source = queue;
+    job.title = short_line((pipeline.empty() ? queue : pipeline) + " " + step, 200);
+    job.day = day_of(text_at(item, "scheduled_at"));
+    // A queue that is served needs no entry in [labels].
+    std::erase_if(*tags, [](const std::string& tag) { return tag == "*" || tag.starts_with("queue="); });
+    if (map_labels(config_, {"queue=" + queue}).unmapped.empty()) job.labels.push_back("queue=" + queue);
+    append(job.labels, *tags);
+    const Json& priority = field_at(item, "priority");
+    priorities_[job.id] =
+        std::pair(priority.is_number() ? -priority.get<double>() : 0, text_at(item, "scheduled_at"));
+    return job;
+  }
+
+  void send_notifications() {
+    constexpr std::size_t most_in_request = 1000;
+    while (notifications_.size() > most_in_request) notifications_.erase(notifications_.begin());
+    if (notifications_.empty()) return;
+    Json body;
+    for (const auto& [id, detail] : notifications_) {
+      Json& item = body["notifications"].emplace_back();
+      item["job_uuid"] = id;
+      item["detail"] = short_line(detail, 256);
+    }
+    call("POST", stack_path("/notifications"), body, "show why jobs wait");
+    for (const auto& [id, detail] : notifications_) {
+      Json told;
+      told["count"] = number_at(client_.cache().find("told " + id), "count") + 1;
+      told["detail"] = detail;
+      client_.cache().put("told " + id, told);
+    }
+  }
+
+  BuildkiteSettings settings_;
+  const Config& config_;
+  ApiClient client_;
+  std::string stack_;
+  std::shared_ptr<const Stage> agent_;
+  // These are of the current pass, by job.
+  std::map<std::string, std::pair<double, std::string>> priorities_;
+  std::map<std::string, std::string> notifications_;
+  std::set<std::string> finished_;
+};
+
+}  // namespace
+
+std::unique_ptr<Service> make_buildkite_service(const BuildkiteSettings& settings, const Config& config) {
+  return std::make_unique<BuildkiteService>(settings, config);
+}
+
+}  // namespace bridge::serve

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "bridge/serve/service.hpp"
+
+namespace bridge::serve {
+
+std::unique_ptr<Service> make_github_service(const GitHubSettings& settings);
+
+}  // namespace bridge::serve

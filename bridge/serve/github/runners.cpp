@@ -1,0 +1,90 @@
+#include "bridge/serve/github/runners.hpp"
+
+#include <algorithm>
+
+#include "bridge/serve/fields.hpp"
+#include "support/hash.hpp"
+#include "support/log.hpp"
+
+namespace bridge::serve {
+namespace {
+
+std::string runner_prefix(const std::string& site_id) {
+  return "slurm-" + site_id + "-";
+}
+
+/// A runner is registered before its allocation is submitted, by this bridge or by another.
+bool is_still_wanted(const std::string& runner_name, const std::string& allocation_name,
+                     const std::vector<Allocation>& allocations, const Backlog& backlog) {
+  const auto found = std::ranges::find(allocations, allocation_name, &Allocation::name);
+  if (found != allocations.end()) return found->is_live() && found->runner_name == runner_name;
+  return backlog.queued_ids.contains(split_once(allocation_name, '.').first) ||
+         backlog.complete_sources != backlog.sources;
+}
+
+}  // namespace
+
+GitHubRequest GitHubRunners::request(const std::string& scope, const std::string& path,
+                                     const std::string& action) const {
+  return {scope, "/actions/runners" + path, action,
+          settings_.organization.empty() ? "Administration: write" : "Self-hosted runners: write"};
+}
+
+std::string GitHubRunners::add(const Strings& labels, Allocation& allocation, const std::string& site_id) {
+  // The random part keeps two bridges, and a request whose reply was lost, from clashing over the name.
+  allocation.runner_name = runner_prefix(site_id) + allocation.name() + "-" + random_hex(6);
+  Json body;
+  body["name"] = allocation.runner_name;
+  body["runner_group_id"] = settings_.runner_group;
+  body["labels"] = labels;
+  const HttpResponse response = api_.call(
+      "POST", request(runner_scope(settings_, allocation.source), "/generate-jitconfig", "register a runner"),
+      body, {422});
+  if (response.status == 422) {
+    throw Refusal(api_.client().refusal("register a runner with these labels", response, "").what(),
+                  "map a plain label in slurm-bridge.toml, and use that");
+  }
+  const Json reply = parse_reply(response.body);
+  allocation.runner_id = id_of(field_at(reply, "runner"));
+  std::string configuration = text_at(reply, "encoded_jit_config");
+  if (allocation.runner_id.empty() || configuration.empty() || configuration.find('\0') != std::string::npos)
+    throw api_.client().malformed("configuration for a runner");
+  return configuration;
+}
+
+bool GitHubRunners::remove(const std::string& scope, const std::string& runner_id) {
+  return api_.call("DELETE", request(scope, "/" + runner_id, "remove a runner"), nullptr, {404, 422})
+             .status != 422;
+}
+
+void GitHubRunners::review(const std::string& scope, std::vector<Allocation>& allocations,
+                           const Backlog& backlog, const std::string& site_id) {
+  // By then, the list of jobs would show a job of the repositories that are watched.
+  constexpr UnixTime listing_lag = 60;
+  const std::string prefix = runner_prefix(site_id);
+  std::map<std::string, bool> is_busy;
+  for (const auto& runner : api_.list(request(scope, "", "list the runners"), "runners")) {
+    const std::string name = text_at(runner, "name");
+    is_busy[name] = flag_at(runner, "busy");
+    if (!name.starts_with(prefix) || is_busy[name] || id_of(runner).empty()) continue;
+    const std::string allocation = name.substr(prefix.size(), name.rfind('-') - prefix.size());
+    if (!is_still_wanted(name, allocation, allocations, backlog) && remove(scope, id_of(runner)))
+      log::info("removed the dead runner {}", name);
+  }
+  for (auto& allocation : allocations) {
+    if (!allocation.is_live() || allocation.has_taken_job || allocation.runner_id.empty() ||
+        !backlog.sources.contains(allocation.source) || runner_scope(settings_, allocation.source) != scope)
+      continue;
+    if (const auto found = is_busy.find(allocation.runner_name); found != is_busy.end()) {
+      allocation.has_taken_job = found->second && allocation.has_started() &&
+                                 unix_now() - allocation.record.started_at > listing_lag;
+    } else if (!allocation.is_withdrawn) {
+      // A list can miss an item that moves between its pages.
+      allocation.has_lost_runner =
+          api_.call("GET", request(scope, "/" + allocation.runner_id, "show a runner"), nullptr, {404})
+              .status == 404;
+    }
+  }
+}
+
+}  // namespace bridge::serve

@@ -1,0 +1,166 @@
+#include "bridge/serve/gitlab/executor.hpp"
+
+#include <algorithm>
+
+#include "bridge/git/git.hpp"
+#include "bridge/run/coordinator.hpp"
+#include "bridge/serve/fields.hpp"
+#include "bridge/serve/service.hpp"
+#include "support/shell.hpp"
+#include "support/signals.hpp"
+#include "templates/templates.hpp"
+
+namespace bridge::serve {
+namespace {
+
+/// Frees the allocation if the runner is killed.
+constexpr Seconds gitlab_lease{600};
+
+/// The script's own exit code where the job is at fault.
+int exit_code_of(const RunRecord& run) {
+  const bool is_jobs_own = run.state == State::timed_out || run.state == State::out_of_memory ||
+                           (run.state == State::failed && run.job_exit_code);
+  if (run.succeeded() || is_jobs_own) {
+    log::info("job {} {}", run.job_id, outcome_line(run));
+    return *run.exit_code;
+  }
+  if (run.state == State::rejected && contains_item({"refused", "never_starts"}, run.reason_code))
+    throw Refusal(run.reason, run.hint);
+  throw Error(run.fetch_error.empty() ? outcome_line(run) : run.fetch_error, run.hint);
+}
+
+Provenance gitlab_provenance() {
+  return {"gitlab", bare_repository_url(GitLabJob::variable("CI_PROJECT_URL")),
+          GitLabJob::variable("CI_COMMIT_SHA"), GitLabJob::variable("CI_COMMIT_REF_NAME"),
+          GitLabJob::variable("CI_JOB_URL")};
+}
+
+}  // namespace
+
+GitLabExecutor::GitLabExecutor(const Config& config, Site site)
+    : config_(config),
+      job_(GitLabJob::from_environment()),
+      cluster_(std::move(site)),
+      link_(cluster_, job_.run_id()) {
+  cluster_.load("remote/serve.sh");
+}
+
+std::string GitLabExecutor::builds_folder() {
+  const std::string chosen = GitLabJob::variable("CUSTOM_CI_BUILDS_DIR");
+  if (chosen.empty()) return cluster_.root() + "/gitlab/builds";
+  if (!chosen.starts_with('/'))
+    throw Refusal("CUSTOM_CI_BUILDS_DIR is not an absolute path: " + chosen, "give one that the nodes share");
+  return chosen;
+}
+
+std::string GitLabExecutor::configuration(std::string_view version) {
+  Json reply;
+  reply["builds_dir"] = builds_folder();
+  reply["cache_dir"] = cluster_.root() + "/gitlab/cache";
+  // The runner then gives each of its concurrent jobs a folder of its own.
+  reply["builds_dir_is_shared"] = true;
+  reply["hostname"] = cluster_.site().name;
+  reply["driver"]["name"] = "slurm-bridge";
+  reply["driver"]["version"] = version;
+  return dump_json(reply);
+}
+
+void GitLabExecutor::prepare() {
+  job_.refuse_fork(config_.serve.gitlab);
+  const JobSpec spec = job_spec({});
+  if (!parse_reply(GitLabJob::variable("CI_JOB_SERVICES")).empty())
+    log::warn("the job's services are not started: a Slurm job has none");
+  cluster_.require("make the folder for builds", {"mkdir", "-p", "--", builds_folder()});
+  log::info("the script will run on {} with {}", cluster_.site().name, shell_join(spec.options.arguments()));
+}
+
+JobSpec GitLabExecutor::job_spec(const slurm::Options& options) {
+  const std::string folder = cluster_.root() + "/gitlab/scripts/" + job_.run_id();
+  JobSpec spec;
+  spec.name = "script";
+  spec.options.set("job-name", short_line(GitLabJob::variable("CI_PROJECT_PATH") + " " +
+                                              GitLabJob::variable("CI_JOB_NAME") + " (GitLab)",
+                                          100));
+  spec.options.merge(options).merge(GitLabJob::options(config_.serve.gitlab));
+  spec.script = template_text("serve/gitlab_script.sh");
+  spec.script_is_generated = true;
+  spec.command = {folder + "/script"};
+  // The script changes the job's checkout, so it is retried only if it has not begun.
+  spec.workspace = "gitlab";
+  if (const std::string image = GitLabJob::variable("CI_JOB_IMAGE"); !image.empty()) {
+    spec.image = resolve_image(config_, image);
+    const std::string builds = builds_folder();
+    spec.setup.push_back("image_mounts=" + shell_quote(fmt::format("{0}:{0},{1}:{1}", folder, builds)));
+  }
+  try {
+    spec = resolve_job(std::move(spec), cluster_.site());
+  } catch (const Error& error) {
+    throw Refusal(error.what(), error.hint());
+  }
+  // As secrets, these are masked in the log that stays on the cluster.
+  const std::string shown = join(spec.options.arguments(), " ") + folder + join(spec.setup, " ");
+  for (const auto& secret : job_.secrets()) {
+    if (!contains(shown, trim(secret)))
+      spec.secrets["SB_MASKED_" + std::to_string(spec.secrets.size())] = secret;
+  }
+  return spec;
+}
+
+int GitLabExecutor::run_in_allocation(const std::string& script, const slurm::Options& options,
+                                      Observer& printer) {
+  JobSpec spec = job_spec(options);
+  // The script holds tokens, so it goes into a private file and not into the batch script.
+  link_.require("store the job's script", link_.send_outside({"store_gitlab_script", job_.run_id()}, script));
+  RunRequest request;
+  request.run_id = job_.run_id();
+  request.kind = "gitlab";
+  request.provenance = gitlab_provenance();
+  request.project = request.provenance.repository;
+  request.title = GitLabJob::variable("CI_JOB_NAME");
+  request.lease = gitlab_lease;
+  request.owns_joined_run = true;
+  Coordinator coordinator(cluster_, request);
+  coordinator.add(std::move(spec));
+  return exit_code_of(coordinator.run(printer));
+}
+
+int GitLabExecutor::run_on_login_node(const std::string& script) const {
+  const std::string end_mark = "the stage ended with ";
+  const Site& site = cluster_.site();
+  const auto connection = connect(site.endpoint);
+  const auto shell = connection->exec("bash");
+  const std::string program = std::string(template_text("serve/gitlab_stage.sh")) +
+                              shell_join({"run_stage", site.setup, script, end_mark}) + "\n";
+  std::string_view input = program;
+  std::string errors;
+  for (bool goes_on = true; goes_on;) {
+    check_interrupt();
+    std::string output;
+    goes_on = shell->exchange(input, output, errors, Milliseconds(200));
+    log::print(output);
+  }
+  // ssh's own exit code could not be told from the script's.
+  const auto mark = errors.rfind(end_mark);
+  if (mark != std::string::npos) {
+    if (const auto code = parse_integer(split_once(errors.substr(mark + end_mark.size()), '\n').first))
+      return static_cast<int>(*code);
+  }
+  throw Error("the stage broke off on " + site.name + (errors.empty() ? "" : ": " + short_line(errors, 500)),
+              "'slurm-bridge doctor' checks the site");
+}
+
+int GitLabExecutor::run(const fs::path& script, const std::string& stage, const slurm::Options& options,
+                        Observer& printer) {
+  catch_interrupts();
+  job_.refuse_fork(config_.serve.gitlab);
+  const std::string text = read_file(script, 64 << 20);
+  // GitLab Runner has had both names for `before_script` and `script` together.
+  if (stage == "build_script" || stage == "step_script") return run_in_allocation(text, options, printer);
+  return run_on_login_node(text);
+}
+
+void GitLabExecutor::clean_up() {
+  link_.require("clean up after the job", link_.send_outside({"end_gitlab_job", job_.run_id()}));
+}
+
+}  // namespace bridge::serve
