@@ -1,6 +1,7 @@
 find_package(LibArchive REQUIRED)
 find_package(libssh REQUIRED)
+find_package(ZLIB REQUIRED)
 find_path(DEFLATE_INCLUDE libdeflate.h REQUIRED)
 find_library(DEFLATE_LIBRARY deflate REQUIRED)
-bridge_layer(transfer USES support templates LIBRARIES LibArchive::LibArchive ssh ${DEFLATE_LIBRARY})
+bridge_layer(transfer USES support templates LIBRARIES LibArchive::LibArchive ssh ZLIB::ZLIB ${DEFLATE_LIBRARY})
 target_include_directories(bridge_transfer SYSTEM PRIVATE ${DEFLATE_INCLUDE})

@@ -2,12 +2,12 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <libdeflate.h>
 
 #include <utility>
 
 #include "support/error.hpp"
 #include "support/handle.hpp"
+#include "transfer/gzip.hpp"
 
 namespace bridge {
 namespace {
@@ -92,29 +92,6 @@ void ArchiveWriter::pass_on_member() {
   const std::string packed = members_.front().get();
   members_.pop_front();
   sink_(packed);
-}
-
-std::string gzip_member(std::string_view bytes, int level) {
-  const Handle<libdeflate_compressor, libdeflate_free_compressor> compressor(
-      libdeflate_alloc_compressor(level));
-  if (!compressor) throw std::bad_alloc();
-  std::string packed(libdeflate_gzip_compress_bound(compressor.get(), bytes.size()), '\0');
-  packed.resize(
-      libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), packed.data(), packed.size()));
-  return packed;
-}
-
-std::optional<std::string> gunzip_member(std::string_view bytes, std::size_t limit) {
-  if (bytes.size() < 18) return std::nullopt;
-  std::size_t size = 0;
-  for (std::size_t byte = 1; byte <= 4; ++byte)
-    size = size << 8 | static_cast<unsigned char>(bytes[bytes.size() - byte]);
-  if (size > limit) return std::nullopt;
-  const Handle<libdeflate_decompressor, libdeflate_free_decompressor> reader(libdeflate_alloc_decompressor());
-  std::string plain(size, '\0');
-  const bool whole = reader && libdeflate_gzip_decompress(reader.get(), bytes.data(), bytes.size(),
-                                                          plain.data(), size, nullptr) == LIBDEFLATE_SUCCESS;
-  return whole ? std::optional(std::move(plain)) : std::nullopt;
 }
 
 }  // namespace bridge

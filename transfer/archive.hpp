@@ -49,8 +49,4 @@ private:
   std::unique_ptr<::archive, int (*)(::archive*)> tar_;
 };
 
-std::string gzip_member(std::string_view bytes, int level);
-/// Nothing if `bytes` is not one whole gzip member of at most `limit` bytes.
-std::optional<std::string> gunzip_member(std::string_view bytes, std::size_t limit);
-
 }  // namespace bridge

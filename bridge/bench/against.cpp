@@ -6,6 +6,7 @@
 #include <fstream>
 #include <set>
 
+#include "bridge/bench/machine.hpp"
 #include "bridge/results/readers/readers.hpp"
 #include "bridge/results/result_folder.hpp"
 #include "bridge/staging/lfs.hpp"
@@ -16,18 +17,8 @@
 namespace bridge::bench {
 namespace {
 
-// Of equal length: the length of a path shifts a process's stack, and with it some timings.
-constexpr std::string_view base_side = "old";
-constexpr std::string_view next_side = "new";
-
 std::string in_side(std::string_view side, const std::string& path) {
   return (fs::path(side) / path).lexically_normal();
-}
-
-std::shared_ptr<const Stage> stage_side(std::string_view side, std::vector<StageEntry> entries) {
-  std::ranges::sort(entries, {}, &StageEntry::path);
-  for (auto& entry : entries) entry.path = in_side(side, entry.path);
-  return std::make_shared<Stage>(std::move(entries), fmt::format("against {}", side));
 }
 
 bool looks_like_program(const fs::path& file) {
@@ -88,12 +79,19 @@ std::vector<results::Run> read_rounds(std::vector<results::IndexEntry>& entries,
 
 }  // namespace
 
-TwoTrees::TwoTrees(const Checkout& checkout, const std::string& base_commit, const Stage& work_tree,
-                   const Strings& include) {
+std::shared_ptr<const Stage> stage_side(std::string_view side, const Stage& stage) {
+  std::vector<StageEntry> entries = stage.entries();
+  std::ranges::sort(entries, {}, &StageEntry::path);
+  for (auto& entry : entries) entry.path = in_side(side, entry.path);
+  return std::make_shared<Stage>(std::move(entries), fmt::format("against {}", side));
+}
+
+CommitTree::CommitTree(const Checkout& checkout, const std::string& commit, const Stage& work_tree,
+                       const Strings& include) {
   // Both sides must get the same kind of file. Where the work tree does without Git LFS content, so may the
   // base.
   const LfsMode lfs = has_lfs_pointers(work_tree.entries()) ? LfsMode::if_stored : LfsMode::download;
-  std::vector<StageEntry> base = checkout.export_commit(base_commit, base_files_.path(), lfs);
+  std::vector<StageEntry> base = checkout.export_commit(commit, files_.path(), lfs);
   std::set<std::string> paths;
   for (const auto& entry : base) paths.insert(entry.path);
   for (const auto& entry : work_tree.entries()) {
@@ -101,10 +99,11 @@ TwoTrees::TwoTrees(const Checkout& checkout, const std::string& base_commit, con
     base.push_back(entry);
     if (looks_like_program(entry.source)) shared_programs_.push_back(entry.path);
   }
-  stages_ = {stage_side(base_side, std::move(base)), stage_side(next_side, work_tree.entries())};
+  std::ranges::sort(base, {}, &StageEntry::path);
+  stage_ = std::make_shared<Stage>(std::move(base), work_tree.series());
 }
 
-Strings TwoTrees::warnings() const {
+Strings CommitTree::warnings() const {
   constexpr std::ptrdiff_t most_named = 10;
   if (shared_programs_.empty()) return {};
   const std::ptrdiff_t named = std::min(std::ssize(shared_programs_), most_named);
@@ -116,14 +115,16 @@ Strings TwoTrees::warnings() const {
                   more > 0 ? fmt::format(" and {} more", more) : "")};
 }
 
-JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds) {
-  const std::string script =
-      fmt::format("#!/bin/bash\n{}{}{}{}", describe_side(base_side, base), describe_side(next_side, next),
-                  template_text("shared/results.sh"), template_text("job/against.sh"));
+JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds,
+                        const std::string& program) {
+  const std::string script = fmt::format("#!/bin/bash\n{}{}{}{}{}", describe_side(base_side, base),
+                                         describe_side(next_side, next), template_text("shared/results.sh"),
+                                         template_text("bench/sides.sh"), template_text(program));
   JobSpec job = std::move(next.job);
   job.script = script;
   job.command = {subfolder, std::to_string(rounds)};
   job.fetch = {{"rounds"}};
+  record_machine(job);
   const Strings caches = std::exchange(job.caches, {});
   Strings preparations;
   for (const auto& [side, prepare] :

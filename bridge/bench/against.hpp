@@ -7,25 +7,33 @@
 
 namespace bridge::bench {
 
-/// The work tree and another commit, side by side in one working folder.
-class TwoTrees {
-public:
-  /// What `include` adds to the work tree, such as data sets, goes to both.
-  TwoTrees(const Checkout& checkout, const std::string& base_commit, const Stage& work_tree,
-           const Strings& include);
+// Of equal length: the length of a path shifts a process's stack, and with it some timings.
+inline constexpr std::string_view base_side = "old";
+inline constexpr std::string_view next_side = "new";
 
-  const std::vector<std::shared_ptr<const Stage>>& stages() const { return stages_; }
-  /// A warning if included files look like programs or libraries: they are the same build on both sides.
+/// The files of a commit, outside the user's checkout.
+class CommitTree {
+public:
+  /// It gets what `include` adds to the work tree, such as data sets, unless it has those paths itself.
+  CommitTree(const Checkout& checkout, const std::string& commit, const Stage& work_tree,
+             const Strings& include);
+
+  const std::shared_ptr<const Stage>& stage() const { return stage_; }
+  /// A warning if included files look like programs or libraries: they are the same build for every commit.
   Strings warnings() const;
 
 private:
-  TemporaryFolder base_files_;
-  std::vector<std::shared_ptr<const Stage>> stages_;
+  TemporaryFolder files_;
+  std::shared_ptr<const Stage> stage_;
   Strings shared_programs_;
 };
 
-/// The job that builds both commits and runs them alternately.
-JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds);
+/// The same files in the subfolder of a side.
+std::shared_ptr<const Stage> stage_side(std::string_view side, const Stage& stage);
+
+/// The job that builds both commits and runs them alternately, by the template `program`.
+JobSpec alternating_job(const CellPlan& base, CellPlan next, const std::string& subfolder, int rounds,
+                        const std::string& program);
 
 /// Moves the rounds of the cells that succeeded to `base` and `new` in `folder`, and compares them pair by
 /// pair. Results that cannot be read fail their cell.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bridge/bench/machine.hpp"
 #include "bridge/bench/placeholders.hpp"
 #include "bridge/job/runner_variables.hpp"
 #include "schedulers/slurm/values.hpp"
@@ -20,6 +21,11 @@ public:
     JobSpec& job = plan_.job;
     if (key == "command") plan_.command = code(value);
     if (key == "build") plan_.build = code(value);
+    if (key == "build-outputs") append(plan_.build_outputs, words(value));
+    if (key == "build-slurm-options") {
+      if (!plan_.build_options) plan_.build_options.emplace();
+      plan_.build_options->merge(slurm::Options::parse(code(value), value.where()));
+    }
     if (key == "prepare") job.prepare = code(value);
     if (key == "health-check") job.health_check = code(value);
     if (key == "setup") job.setup.push_back(code(value));
@@ -89,6 +95,14 @@ CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& comm
                      "add results = [\"*.json\"] above the first table");
   if (plan.job.options.get("array"))
     throw root.error("a cell cannot be an --array", "add a key to [matrix] instead");
+  if (plan.build_options && (trim(plan.build).empty() || plan.build_outputs.empty())) {
+    throw root.error("'build-slurm-options' needs 'build' and 'build-outputs'",
+                     R"(add what is missing, as in build = "make" and build-outputs = ["bin/*"])");
+  }
+  if (plan.build_options && plan.build_options->get("array"))
+    throw root.error("a build cannot be an --array", "remove it from build-slurm-options");
+  if (!std::ranges::all_of(plan.build_outputs, [](const std::string& glob) { return stays_inside(glob); }))
+    throw root.error("'build-outputs' leave the working folder", "give relative patterns without ..");
   for (const auto& glob : plan.results) {
     if (!stays_inside(glob))
       throw root.error("the results '" + glob + "' are outside the working folder",
@@ -102,6 +116,7 @@ JobSpec measuring_job(CellPlan plan, const std::string& subfolder) {
   const std::string build = trim(plan.build).empty() ? "" : "(\n" + plan.build + "\n)\n";
   job.command = {"bash", "-eo", "pipefail", "-c", build + plan.command};
   job.start_folder = subfolder;
+  record_machine(job);
   for (const auto& glob : plan.results) job.fetch.push_back({glob});
   return job;
 }

@@ -13,6 +13,9 @@ struct CellPlan {
   std::string build;
   std::string command;
   Strings results;
+  /// Set if the build gets an allocation of its own.
+  std::optional<slurm::Options> build_options;
+  Strings build_outputs;
 };
 
 CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& commit);

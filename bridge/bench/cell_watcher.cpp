@@ -78,7 +78,7 @@ std::vector<CellResult> CellWatcher::results(const RunRecord& run, const Variabl
   results::Redactor redactor(secrets);
   std::vector<CellResult> cells;
   for (const auto& job : run.jobs) {
-    const auto cell = pending_.cells.find(pending_.cells.contains("") ? "" : job.name);
+    const auto cell = pending_.cells.find(pending_.cells.contains("") && job.name == suite_ ? "" : job.name);
     if (cell == pending_.cells.end()) continue;
     if (disk_was_full(job, incoming_))
       throw Error(job.fetch_error,

@@ -4,7 +4,9 @@
 #include <set>
 
 #include "bridge/bench/cell_job.hpp"
+#include "bridge/bench/machine.hpp"
 #include "bridge/results/compare/folders.hpp"
+#include "bridge/results/conclusions.hpp"
 #include "bridge/results/result_folder.hpp"
 #include "support/log.hpp"
 
@@ -60,6 +62,7 @@ IndexEntry index_entry_for(const JobRecord& job, const std::string& run_id, cons
   entry.node = join(job.nodes, ",");
   entry.gpu = job.gpu;
   entry.driver = job.driver;
+  entry.machine = machine_facts(job);
   entry.slurm_options = job.slurm_options;
   entry.measured_at = job.ended_at;
   return entry;
@@ -141,6 +144,8 @@ void History::fetch_from(results::Publisher& publisher) {
       arrivals.push_back({downloads / entry.file, entry});
   }
   store(arrivals, all);
+  results::Conclusions::update(
+      folder_, [&](results::Conclusions& own) { own.merge(results::Conclusions::load(downloads)); });
   fs::remove_all(downloads);
 }
 
@@ -246,8 +251,20 @@ Index History::add_uncommitted_run(std::vector<CellResult>& cells, const results
   return apart;
 }
 
+UnixTime History::last_result_time() const {
+  UnixTime last = 0;
+  for (const auto& entry : own_entries(index())) {
+    if (entry.failure.empty()) last = std::max(last, entry.measured_at);
+  }
+  return last;
+}
+
 results::Comparison History::compare_run(const std::string& run_id, const results::Rules& rules,
                                          const Index& apart) const {
+  return results::compare_newest(runs_up_to(run_id, apart), rules);
+}
+
+std::vector<results::StoredRun> History::runs_up_to(const std::string& run_id, const Index& apart) const {
   Index known = index();
   known.merge(apart);
   const auto all = own_entries(known);
@@ -269,7 +286,7 @@ results::Comparison History::compare_run(const std::string& run_id, const result
     if (reached.contains(entry.system)) entries.push_back(std::move(entry));
   }
   std::ranges::reverse(entries);
-  return results::compare_newest(results::group_runs(folder_, entries), rules);
+  return results::group_runs(folder_, entries);
 }
 
 }  // namespace bridge::bench

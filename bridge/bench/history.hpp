@@ -3,6 +3,7 @@
 #include "bridge/job/record.hpp"
 #include "bridge/results/compare/comparison.hpp"
 #include "bridge/results/publish/publisher.hpp"
+#include "bridge/results/result_folder.hpp"
 #include "support/lock.hpp"
 
 namespace bridge::bench {
@@ -54,6 +55,10 @@ public:
   /// history.
   results::Comparison compare_run(const std::string& run_id, const results::Rules& rules,
                                   const results::Index& apart) const;
+  /// For each cell of a run, its runs up to that one, oldest first.
+  std::vector<results::StoredRun> runs_up_to(const std::string& run_id, const results::Index& apart) const;
+  /// When a cell last succeeded; 0 if none has.
+  UnixTime last_result_time() const;
 
 private:
   FileLock locked() const;

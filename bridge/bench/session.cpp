@@ -3,7 +3,12 @@
 #include <algorithm>
 
 #include "bridge/bench/against.hpp"
+#include "bridge/bench/alerts/delivery.hpp"
+#include "bridge/bench/backfill.hpp"
 #include "bridge/bench/cell_watcher.hpp"
+#include "bridge/bench/job_set.hpp"
+#include "bridge/bench/machine.hpp"
+#include "bridge/bench/night_watch.hpp"
 #include "bridge/history/history.hpp"
 #include "bridge/remote/run_calls.hpp"
 #include "bridge/results/dashboard/dashboard.hpp"
@@ -11,7 +16,6 @@
 #include "support/hash.hpp"
 #include "support/log.hpp"
 #include "support/signals.hpp"
-#include "transfer/ssh/ssh_settings.hpp"
 
 namespace bridge::bench {
 namespace {
@@ -26,34 +30,89 @@ fs::path progress_folder_for(const BenchRequest& request, const Site& site) {
   Strings identity = request.only;
   std::ranges::sort(identity);
   append(identity, {request.suite.name, site.name, request.base_commit.empty() ? "" : "against"});
+  if (!request.commits.empty()) identity.emplace_back("commits");
   return request.out / private_folder_name / digest_of(identity);
 }
 
 class Session {
 public:
-  Session(Cluster& cluster, const BenchRequest& request)
+  Session(Cluster& cluster, const BenchRequest& request,
+          const std::function<void(const std::string&)>& print_alert)
       : cluster_(cluster),
         request_(request),
         suite_(request.suite),
         commit_(request.checkout.provenance.commit),
         progress_folder_(progress_folder_for(request, cluster.site())),
-        history_(request.out, suite_.name, request.site_name) {
+        history_(request.out, suite_.name, request.site_name),
+        watch_(cluster, request, history_, progress_folder_),
+        print_alert_(print_alert) {
     if (suite_.publish && request.base_commit.empty()) publisher_.emplace(suite_.publish->options);
   }
 
   BenchOutcome run() {
-    std::vector<Cell> cells = select_cells(suite_, request_.only);
-    jobs_ = jobs_for_cells(request_, cells, cluster_.site());
-    for (const auto& [label, job] : jobs_) secrets_.insert(job.secrets.begin(), job.secrets.end());
-    FileLock lock(progress_folder_ / "lock");
-    if (!lock.try_acquire()) return skip_while_locked();
+    try {
+      work();
+    } catch (const Error& error) {
+      // A cluster that is out of reach is what `stale-after` is for.
+      alert(error.what());
+      for (const auto& another : outcome_.errors) log::failure(another.what(), another.hint());
+      throw;
+    }
+    if (interrupt_signal() != 0) return std::move(outcome_);
+    const auto failed = std::ranges::find_if(outcome_.cells, &CellResult::has_failed);
+    alert(failed == outcome_.cells.end() ? outcome_.skipped
+                                         : failed->job.name + ": " + failed->entry.failure);
+    if (publisher_ && !is_server_down_) publish_conclusions();
+    return std::move(outcome_);
+  }
+
+private:
+  fs::path pending_file() const { return progress_folder_ / "ticket.json"; }
+
+  void work() {
     std::vector<fs::path> outputs{request_.out};
     if (suite_.publish && suite_.publish->options.to.host.empty())
       outputs.emplace_back(suite_.publish->options.to.folder);
     changes_ = uncommitted_changes(request_.checkout.top, outputs);
+    std::vector<Cell> cells = select_cells(suite_, request_.only);
+    jobs_ = jobs_for_cells(request_, cells, changes_, cluster_.site());
+    for (const auto& [label, cell] : jobs_) secrets_.insert(cell.job.secrets.begin(), cell.job.secrets.end());
+    FileLock lock(progress_folder_ / "lock");
+    if (!lock.try_acquire()) return skip_while_locked();
     if (!history_.has_first_site())
       history_.name_sites([&](const std::string& run_id) { return site_of_run(run_id); });
 
+    if (!request_.commits.empty()) {
+      measure_commits();
+    } else {
+      if (watch_.is_due() && !fs::exists(pending_file())) {
+        log::info("first examining the run that an earlier start left behind");
+        examine();
+        outcome_.comparison.findings.clear();
+      }
+      measure_work_tree(cells);
+    }
+    if (interrupt_signal() != 0) return;
+    // The results go first, since a bisection may take hours.
+    if (publisher_) publish_results();
+    if (watch_.is_due()) examine();
+  }
+
+  void measure_commits() {
+    fetch_history();
+    backfill(cluster_, request_, history_, progress_folder_ / "commits",
+             [&](const std::string& id, std::vector<CellResult>& cells) {
+               store_results(cells, describe(id), PendingRun());
+               for (auto& cell : cells) {
+                 cell.job.name += " at " + id.substr(0, 7);
+                 outcome_.run_id = cell.entry.run_id;
+                 outcome_.cells.push_back(std::move(cell));
+               }
+             });
+    if (outcome_.cells.empty()) outcome_.skipped = "these commits are already measured";
+  }
+
+  void measure_work_tree(std::vector<Cell>& cells) {
     std::optional<PendingRun> pending = PendingRun::load(pending_file());
     if (pending && !try_to_resume(*pending)) pending.reset();
     check_interrupt();
@@ -64,26 +123,44 @@ public:
       keep_cells_to_measure(cells);
     }
     if (!cells.empty()) measure(pending ? *pending : new_pending_run(cells), cells);
-    if (publisher_ && interrupt_signal() == 0) publish();
-    return std::move(outcome_);
   }
 
-private:
-  fs::path pending_file() const { return progress_folder_ / "ticket.json"; }
+  void examine() {
+    try {
+      NightWatch::Report report = watch_.examine_due_run();
+      outcome_.comparison = std::move(report.comparison);
+      append(outcome_.comparison.warnings, report.notes);
+      append(outcome_.cautions, report.warnings);
+      needs_dashboard_ = true;
+    } catch (const Error& error) {
+      outcome_.errors.emplace_back(error.what(), "restore or remove that file of the history");
+    }
+  }
 
-  /// The outcome when an earlier `bench` still holds the lock. Under cron that one may have been stuck for
-  /// days unnoticed, so this warns.
-  BenchOutcome skip_while_locked() const {
-    BenchOutcome outcome{.skipped = "another bench is running this suite"};
-    std::string& alert = outcome.alerts.emplace_back("nothing was measured: an earlier start of " +
-                                                     suite_.name + " has not ended");
+  /// `cause` says why this start has brought no result, if it has not.
+  void alert(const std::string& cause) {
+    if (!request_.base_commit.empty() || !request_.commits.empty()) return;
+    try {
+      if (suite_.alerts.stale_after) AlertBook(request_).check_staleness(history_.last_result_time(), cause);
+      const auto print = [&](const std::string& text) { print_alert_(outcome_.alerts.emplace_back(text)); };
+      for (const auto& error : deliver_alerts(request_, print)) outcome_.errors.push_back(error);
+    } catch (const Error& error) {
+      outcome_.errors.push_back(error);
+    }
+  }
+
+  /// An earlier `bench` still holds the lock. Under cron that one may have been stuck for days unnoticed, so
+  /// this warns.
+  void skip_while_locked() {
+    outcome_.skipped = "another bench is running this suite";
+    std::string& caution = outcome_.cautions.emplace_back("nothing was measured: an earlier start of " +
+                                                          suite_.name + " has not ended");
     if (const auto pending = PendingRun::load(pending_file())) {
       const std::string age = format_span(pending->started_at, unix_now());
-      alert += fmt::format(
+      caution += fmt::format(
           "{}. 'slurm-bridge status {}' shows its jobs, and queue-timeout in the suite limits their wait",
           age.empty() ? "" : " after " + age, pending->run_id);
     }
-    return outcome;
   }
 
   /// The site of a run, from this machine's history of runs; empty if the run is not there.
@@ -141,64 +218,57 @@ private:
         request_.rerun_failed ? "no cell has failed at this commit" : "this commit is already measured";
   }
 
-  RunRequest run_request(const PendingRun& pending) const {
-    RunRequest run = request_.run;
-    run.run_id = pending.run_id;
-    run.kind = "bench";
-    run.provenance = request_.checkout.provenance;
-    run.max_parallel = suite_.max_parallel;
-    run.owns_joined_run = true;
-    return run;
-  }
-
-  std::shared_ptr<const Stage> stage_work_tree() const {
-    std::vector<fs::path> left_out = key_files(cluster_.site().endpoint);
-    left_out.push_back(request_.out);
-    if (suite_.publish) std::ranges::copy(suite_.publish->options.own_files(), std::back_inserter(left_out));
-    return request_.checkout.stage(suite_.include, left_out);
-  }
-
   void measure(const PendingRun& pending, const std::vector<Cell>& cells) {
-    std::vector stages{stage_work_tree()};
-    std::optional<TwoTrees> both;
-    if (!pending.base_commit.empty())
-      stages = both.emplace(request_.checkout, pending.base_commit, *stages[0], suite_.include).stages();
+    const auto work_tree = stage_work_tree(request_, cluster_.site());
+    std::vector stages{work_tree};
+    std::optional<CommitTree> base;
+    if (!pending.base_commit.empty()) {
+      base.emplace(request_.checkout, pending.base_commit, *work_tree, suite_.include);
+      stages = {stage_side(base_side, *base->stage()), stage_side(next_side, *work_tree)};
+    }
     outcome_.uncommitted = pending.uncommitted;
-    append(outcome_.alerts, both ? both->warnings() : Strings());
-    if (both && !pending.uncommitted && pending.base_commit == pending.commit)
-      outcome_.alerts.push_back("both sides of --against are the commit " + pending.commit.substr(0, 7));
-    if (!both && pending.uncommitted)
-      outcome_.alerts.push_back(
+    append(outcome_.cautions, base ? base->warnings() : Strings());
+    if (base && !pending.uncommitted && pending.base_commit == pending.commit)
+      outcome_.cautions.push_back("both sides of --against are the commit " + pending.commit.substr(0, 7));
+    if (!base && pending.uncommitted)
+      outcome_.cautions.push_back(
           fmt::format("the work tree has uncommitted changes, so its results go to {}/{}, and neither into "
                       "the history nor to a server",
                       results::uncommitted_folder_name, pending.run_id));
     const results::Commit commit = describe(pending.commit);
     CellWatcher watcher = watcher_for(pending);
-    Coordinator coordinator(cluster_, run_request(pending));
+    JobSet jobs(cluster_, run_request_for(request_, pending.run_id), watcher);
     for (const auto& cell : cells) {
-      JobSpec& job = jobs_.at(cell.label);
-      job.stages = stages;
-      job.fetch_to = watcher.folder_for(job.name);
-      coordinator.add(std::move(job));
+      CellJob& planned = jobs_.at(cell.label);
+      planned.job.stages = stages;
+      planned.job.fetch_to = watcher.folder_for(planned.job.name);
+      // The base's build comes first.
+      const std::string base_archive = base && !planned.builds.empty() ? planned.builds[0].archive : "";
+      jobs.add(std::move(planned),
+               [&](const Build& build) { return build.archive == base_archive ? base->stage() : work_tree; });
     }
     pending.save(pending_file());
     log::info("run {}: {} cell{} of {}", pending.run_id, cells.size(), cells.size() == 1 ? "" : "s",
               suite_.name);
 
     outcome_.run_id = pending.run_id;
-    outcome_.cells = watcher.results(coordinator.run(watcher), secrets_);
+    outcome_.cells = watcher.results(jobs.run(), secrets_);
     results::Index apart;
-    if (both) {
+    if (base) {
       const std::string pair = pending.base_commit.substr(0, 12) + "-" + pending.commit.substr(0, 12) +
                                (pending.uncommitted ? "-uncommitted" : "");
+      const std::string site = cells[0].site().empty() ? "" : "-" + cell_folder(request_.site_name);
       outcome_.comparison = compare_rounds(
-          outcome_.cells, request_.out / "against" / cell_folder(suite_.name) / pair, suite_.rules);
+          outcome_.cells, request_.out / "against" / cell_folder(suite_.name) / (pair + site), suite_.rules);
     } else {
       apart = store_results(outcome_.cells, commit, pending);
     }
+    const bool is_examined = !base && !pending.uncommitted;
+    if (is_examined) watch_.expect(pending.run_id, outcome_.cells);
     forget_pending_run();
     try {
-      if (!both) outcome_.comparison = history_.compare_run(pending.run_id, suite_.rules, apart);
+      if (!base && !is_examined)
+        outcome_.comparison = history_.compare_run(pending.run_id, suite_.rules, apart);
     } catch (const Error& error) {
       outcome_.errors.emplace_back(error.what(), "restore or remove that file of the history");
     }
@@ -229,12 +299,13 @@ private:
     if (run.batches.empty()) return;
     const results::Commit commit = describe(pending.commit);
     CellWatcher watcher = watcher_for(pending);
-    Coordinator coordinator(cluster_, run_request(pending));
+    Coordinator coordinator(cluster_, run_request_for(request_, pending.run_id));
     for (JobSpec job : jobs_of(run)) {
       // The engine adopts the job of this name, which has its command on the cluster.
       fill_secrets(job, secrets_);
       std::tie(job.command, job.is_resolved, job.retries) = std::tuple(Strings{"false"}, true, 0);
       job.fetch_to = watcher.folder_for(job.name);
+      record_machine(job);
       coordinator.add(std::move(job));
     }
     auto cells = watcher.results(coordinator.run(watcher), secrets_);
@@ -259,6 +330,9 @@ private:
     // Another site may have become the first while the jobs ran.
     if (!history_.has_first_site() && interrupt_signal() == 0) fetch_history();
     const auto filed = history_.add_run(cells, commit, suite_.publish && suite_.publish->latest);
+    results::Conclusions::update(request_.out, [&](results::Conclusions& conclusions) {
+      conclusions.set_rules(suite_.name, suite_.own_rules);
+    });
     if (publisher_ && !filed.empty()) publisher_->enqueue(filed, history_.index());
     return {};
   }
@@ -268,11 +342,30 @@ private:
     fs::remove_all(progress_folder_ / "incoming");
   }
 
-  void publish() {
+  void publish_results() {
     if (!publisher_->has_backlog()) return;
     try {
       outcome_.published = publisher_->flush();
-      if (!suite_.publish->dashboard) return;
+      needs_dashboard_ = true;
+    } catch (const Error& error) {
+      outcome_.errors.push_back(error);
+      is_server_down_ = true;
+    }
+  }
+
+  /// With them, a fresh machine knows what has been alerted of.
+  void publish_conclusions() {
+    const fs::path file = request_.out / results::conclusions_file_name;
+    const fs::path sent =
+        request_.out / private_folder_name / ("sent-" + digest_of({publisher_->options().to.description()}));
+    try {
+      if (fs::exists(file) && (!fs::exists(sent) || read_file(sent) != sha256_hex(read_file(file)))) {
+        publisher_->exchange_conclusions(request_.out);
+        write_file(sent, sha256_hex(read_file(file)));
+        outcome_.published.emplace_back(results::conclusions_file_name);
+        needs_dashboard_ = true;
+      }
+      if (!needs_dashboard_ || !suite_.publish->dashboard) return;
       const fs::path page = request_.out / results::dashboard_file_name;
       write_file(page,
                  results::make_dashboard(request_.out, {.title = suite_.name, .rules = suite_.rules}).html);
@@ -290,16 +383,33 @@ private:
   std::string changes_;
   fs::path progress_folder_;
   History history_;
+  NightWatch watch_;
+  const std::function<void(const std::string&)>& print_alert_;
   std::optional<results::Publisher> publisher_;
-  std::map<std::string, JobSpec> jobs_;
+  bool is_server_down_ = false;
+  bool needs_dashboard_ = false;
+  std::map<std::string, CellJob> jobs_;
   Variables secrets_;
   BenchOutcome outcome_;
 };
 
 }  // namespace
 
-BenchOutcome run_suite(Cluster& cluster, const BenchRequest& request) {
-  return Session(cluster, request).run();
+void BenchOutcome::add(BenchOutcome other) {
+  if (other.skipped.empty()) skipped.clear();
+  if (run_id.empty()) run_id = other.run_id;
+  uncommitted = uncommitted || other.uncommitted;
+  append(cautions, other.cautions);
+  append(alerts, other.alerts);
+  append(published, other.published);
+  std::ranges::move(other.cells, std::back_inserter(cells));
+  std::ranges::move(other.errors, std::back_inserter(errors));
+  comparison.add(std::move(other.comparison));
+}
+
+BenchOutcome run_suite(Cluster& cluster, const BenchRequest& request,
+                       const std::function<void(const std::string&)>& print_alert) {
+  return Session(cluster, request, print_alert).run();
 }
 
 }  // namespace bridge::bench

@@ -8,6 +8,7 @@
 
 #include "bridge/config/config.hpp"
 #include "support/hash.hpp"
+#include "support/shell.hpp"
 
 namespace bridge::bench {
 namespace {
@@ -30,7 +31,10 @@ Strings job_keys() {
           "queue-timeout",
           "workspace",
           "retry-memory",
-          "retry-memory-limit"};
+          "retry-memory-limit",
+          "site",
+          "build-slurm-options",
+          "build-outputs"};
 }
 
 using Axis = std::pair<std::string, Strings>;
@@ -171,7 +175,32 @@ results::Rules read_rules(const TomlValue& table) {
   return rules;
 }
 
+AlertSettings read_alerts(const TomlValue& table) {
+  table.allow_keys({"confirm", "bisect", "webhook", "github-issue", "stale-after"});
+  AlertSettings alerts;
+  if (const auto* confirm = table.find("confirm")) alerts.confirms = confirm->flag();
+  if (const auto* bisect = table.find("bisect")) alerts.bisects = bisect->flag();
+  if (const auto* stale = table.find("stale-after")) alerts.stale_after = parse_at(*stale, parse_duration);
+  alerts.opens_issues = flag_at(table, "github-issue");
+  if (const auto* webhook = table.find("webhook")) {
+    alerts.webhook_variable = webhook->text();
+    if (!is_variable_name(alerts.webhook_variable)) {
+      throw webhook->error("'webhook' is not a variable's name",
+                           "the address is a secret: put it in a variable, and give that variable's name");
+    }
+  }
+  return alerts;
+}
+
 }  // namespace
+
+std::string Cell::site() const {
+  std::string name;
+  for (const TomlValue* table : tables) {
+    if (const auto* site = table->find("site")) name = site->text();
+  }
+  return name;
+}
 
 int whole_number(const TomlValue& value, int least, int most) {
   const double number = value.number();
@@ -185,7 +214,8 @@ Suite load_suite(const fs::path& file) {
   suite.document = std::make_shared<TomlValue>(TomlValue::load(file));
   const TomlValue& root = *suite.document;
   Strings keys = job_keys();
-  append(keys, {"name", "include", "max-parallel", "rounds", "matrix", "when", "publish", "compare"});
+  append(keys,
+         {"name", "include", "max-parallel", "rounds", "matrix", "when", "publish", "compare", "alerts"});
   root.allow_keys(keys);
   if (const auto* name = root.find("name"); name != nullptr && !name->text().empty())
     suite.name = name->text();
@@ -195,6 +225,9 @@ Suite load_suite(const fs::path& file) {
   if (const auto* publish = root.find("publish"))
     suite.publish = read_publish(*publish, fs::absolute(file).parent_path());
   if (const auto* compare = root.find("compare")) suite.rules = read_rules(*compare);
+  if (const auto* alerts = root.find("alerts")) suite.alerts = read_alerts(*alerts);
+  suite.own_rules = suite.rules;
+  suite.file = fs::absolute(file).lexically_normal();
   suite.cells = expand_matrix(root);
   suite.fingerprint = sha256_hex(read_file(file));
   return suite;

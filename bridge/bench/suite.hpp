@@ -13,6 +13,9 @@ struct Cell {
   Variables values;
   /// The top of the file, then each `[when]` table that applies.
   std::vector<const TomlValue*> tables;
+
+  /// Empty for the command's own.
+  std::string site() const;
 };
 
 struct PublishSettings {
@@ -21,12 +24,25 @@ struct PublishSettings {
   bool dashboard = false;
 };
 
+struct AlertSettings {
+  bool confirms = true;
+  bool bisects = true;
+  /// Holds the address. Empty for no webhook.
+  std::string webhook_variable;
+  bool opens_issues = false;
+  std::optional<Seconds> stale_after;
+};
+
 struct Suite {
   std::string name;
+  fs::path file;
   std::vector<Cell> cells;
   Strings include;
   std::optional<PublishSettings> publish;
+  /// With the command line's laid over them, and as the file has them.
   results::Rules rules;
+  results::Rules own_rules;
+  AlertSettings alerts;
   int max_parallel = 0;
   /// How often `--against` runs each commit.
   int rounds = 6;

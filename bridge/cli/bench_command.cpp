@@ -1,13 +1,13 @@
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "bridge/bench/backfill.hpp"
 #include "bridge/bench/cell_watcher.hpp"
 #include "bridge/bench/session.hpp"
 #include "bridge/cli/result_flags.hpp"
-#include "bridge/cli/site_flags.hpp"
-#include "bridge/cli/submit_request.hpp"
-#include "bridge/git/git.hpp"
+#include "bridge/cli/suite_flags.hpp"
 #include "bridge/results/compare/comparison_output.hpp"
-#include "bridge/sandbox/sandbox.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "support/shell.hpp"
@@ -16,60 +16,18 @@
 namespace bridge::cli {
 namespace {
 
-/// The project's config is the one beside its code, wherever cron has started the bridge.
-Config config_in_checkout(const Arguments& arguments, const bench::Checkout& checkout) {
-  if (arguments.has("config")) return config_of(arguments);
-  const fs::path start = fs::current_path();
-  fs::current_path(checkout.folder);
-  Config config = config_of(arguments);
-  fs::current_path(start);
-  return config;
-}
-
-/// The site's name, unless --host or its variable leads to another machine than that site's own.
-std::string name_in_history(const Site& site, const Config& config) {
-  const auto configured = config.sites.find(site.name);
-  std::string own_host = configured != config.sites.end() ? configured->second.endpoint.host : "";
-  if (own_host.empty() && site.name == "sandbox") own_host = sandbox_site().endpoint.host;
-  const std::string host = bench::without_user(site.endpoint.host);
-  return own_host.empty() || bench::without_user(own_host) == host ? bench::without_user(site.name) : host;
-}
-
-void mask_texts(Json& value) {
-  if (value.is_string()) value = log::mask(value.get<std::string>());
-  if (!value.is_structured()) return;
-  for (auto& item : value) mask_texts(item);
-}
-
-void print_masked(Json document) {
-  mask_texts(document);
-  log::print(dump_json(document) + "\n");
-}
-
 bench::BenchRequest bench_request_of(const Arguments& arguments) {
-  const fs::path file = arguments.operands()[0];
-  bench::BenchRequest request{.suite = bench::load_suite(file), .checkout = bench::Checkout::for_suite(file)};
+  bench::BenchRequest request = suite_request_of(arguments);
   bench::Suite& suite = request.suite;
-  suite.rules = rules_of(arguments, suite.rules);
   suite.max_parallel = arguments.integer("max-parallel", 1, bench::most_cells).value_or(suite.max_parallel);
-  suite.rounds = arguments.integer("rounds", 2, bench::most_rounds).value_or(suite.rounds);
   if (arguments.has("no-publish")) suite.publish.reset();
   if (suite.publish) {
     results::PublishOptions& options = suite.publish->options;
     options.credentials = results_credentials(arguments, options.credentials, false);
     options.via = parse_protocol(arguments.value("via").value_or("")).value_or(options.via);
   }
-  request.config = config_in_checkout(arguments, request.checkout);
-  request.out =
-      fs::absolute(arguments.value("out").value_or(request.checkout.folder / bench::default_output_folder));
-  request.only = arguments.values("only");
   request.if_changed = arguments.has("if-changed");
   request.rerun_failed = arguments.has("rerun-failed");
-  for (const auto& text : arguments.values("slurm-options"))
-    request.options.merge(slurm::Options::parse(text, "--slurm-options"));
-  request.run.project = arguments.value("project").value_or(default_project(request.checkout.folder));
-  request.run.title = arguments.title();
-  request.run.lease = lease_of(arguments, default_lease());
 
   if (request.if_changed && request.checkout.provenance.commit.empty()) {
     throw Error("--if-changed needs a commit", "run bench in a git repository that has one");
@@ -82,25 +40,76 @@ bench::BenchRequest bench_request_of(const Arguments& arguments) {
     }
     request.base_commit = request.checkout.resolve(*reference);
   }
+  if (const auto range = arguments.value("commits")) {
+    if (arguments.has("against") || request.rerun_failed) {
+      throw Error("--commits cannot go with --against or --rerun-failed",
+                  "it measures each cell that has no result, also one that has failed");
+    }
+    request.commits = bench::commits_of_range(request.checkout, *range,
+                                              arguments.integer("every", 1, 1'000'000).value_or(1));
+  } else if (arguments.has("every")) {
+    throw Error("--every thins the commits of a range", "give --commits A..B too");
+  }
   return request;
 }
 
-void print_cells(const Arguments& arguments, const bench::BenchRequest& request, const Site& site) {
-  Json cells = Json::array();
-  std::string text;
-  const auto chosen = bench::select_cells(request.suite, request.only);
-  const auto jobs = bench::jobs_for_cells(request, chosen, site);
-  for (const auto& cell : chosen) {
-    const Strings options = jobs.at(cell.label).options.arguments();
+void describe_cells(const SiteShare& share, Json& cells, std::string& text) {
+  const bench::BenchRequest& request = share.request;
+  const auto jobs = bench::jobs_for_cells(request, request.suite.cells, "", share.site);
+  for (const auto& cell : request.suite.cells) {
+    const bench::CellJob& planned = jobs.at(cell.label);
+    const Strings options = planned.job.options.arguments();
     const std::string name = bench::cell_name(request.suite.name, cell.label);
     const std::string command =
         bench::plan_cell(request.suite, cell, request.checkout.provenance.commit).command;
     cells.push_back(
         {{"name", name}, {"cell", cell.values}, {"slurm_options", options}, {"command", command}});
-    text += fmt::format("{}\n  {}\n  {}\n", printable(name), shell_join(options),
+    text += fmt::format("{}{}\n  {}\n  {}\n", printable(name),
+                        cell.site().empty() ? "" : " on " + printable(cell.site()), shell_join(options),
                         replace_all(trim(command), "\n", "\n  "));
+    if (!cell.site().empty()) cells.back()["site"] = cell.site();
+    if (planned.builds.empty()) continue;
+    const JobSpec& build = planned.builds.back().job;
+    cells.back()["build"] = build.name;
+    text += fmt::format("  after {}: {}\n", build.name, shell_join(build.options.arguments()));
   }
-  arguments.has("json") ? print_masked({{"cells", cells}}) : log::print(log::mask(text));
+}
+
+void print_cells(const Arguments& arguments, const bench::BenchRequest& request) {
+  Json cells = Json::array();
+  std::string text;
+  for (const auto& share : shares_by_site(arguments, request, WithoutSite::proceed))
+    describe_cells(share, cells, text);
+  Json document;
+  document["cells"] = cells;
+  if (!request.commits.empty()) {
+    document["commits"] = request.commits;
+    text += "at each of these that has no result:\n  " + join(request.commits, "\n  ") + "\n";
+  }
+  arguments.has("json") ? print_masked(document) : log::print(log::mask(text));
+}
+
+/// One site that is out of reach does not hold back the results of the others.
+bench::BenchOutcome run_on_sites(const Arguments& arguments, const std::vector<SiteShare>& shares) {
+  const int alert_stream = arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO;
+  auto started = on_each_site(shares, [alert_stream](const SiteShare& share) {
+    Cluster cluster(share.site);
+    return bench::run_suite(cluster, share.request, [&](const std::string& text) {
+      write_all(alert_stream, text + "\n", "the output");
+    });
+  });
+  if (started.size() == 1) return started[0].get();
+  bench::BenchOutcome all;
+  all.skipped = "no site has anything to measure";
+  for (auto& site : started) {
+    try {
+      all.add(site.get());
+    } catch (const Error& error) {
+      all.errors.push_back(error);
+      all.skipped.clear();
+    }
+  }
+  return all;
 }
 
 Json bench_json(const bench::BenchRequest& request, const bench::BenchOutcome& outcome) {
@@ -112,10 +121,14 @@ Json bench_json(const bench::BenchRequest& request, const bench::BenchOutcome& o
                    {"run_id", outcome.run_id},
                    {"skipped", outcome.skipped},
                    {"published", outcome.published},
+                   {"alerts", outcome.alerts},
                    {"cells", Json::array()}});
   for (const auto& cell : outcome.cells) {
     Json& row = document["cells"].emplace_back(job_to_json(cell.job));
     row.update({{"cell", cell.entry.cell},
+                {"commit", cell.entry.commit},
+                {"site", cell.entry.site},
+                {"machine", cell.entry.machine},
                 {"failure", cell.entry.failure},
                 {"files", cell.files},
                 {"log", cell.log.string()}});
@@ -127,23 +140,27 @@ int run_bench(const Arguments& arguments) {
   if (arguments.has("quiet") && !arguments.has("verbose")) log::set_level(log::Level::error);
   bench::BenchRequest request = bench_request_of(arguments);
   if (arguments.has("dry-run")) {
-    print_cells(arguments, request, site_of(arguments, request.config, WithoutSite::proceed));
+    print_cells(arguments, request);
     return 0;
   }
   if (!arguments.has("allow-fork")) refuse_fork();
   const auto pull_request = pull_request_of(arguments);
-  Cluster cluster(site_of(arguments, request.config));
-  request.site_name = name_in_history(cluster.site(), request.config);
+  const std::vector<SiteShare> shares = shares_by_site(arguments, request, WithoutSite::refuse);
+  request.site_name = shares[0].request.site_name;
   catch_interrupts();
-  bench::BenchOutcome outcome = bench::run_suite(cluster, request);
+  bench::BenchOutcome outcome = run_on_sites(arguments, shares);
 
   results::Comparison& comparison = outcome.comparison;
   const bool has_failures = std::ranges::any_of(outcome.cells, &bench::CellResult::has_failed);
   const bool is_bad_news = has_failures || comparison.is_worse();
-  comparison.warnings.insert(comparison.warnings.begin(), outcome.alerts.begin(), outcome.alerts.end());
-  if (!outcome.alerts.empty() && arguments.has("quiet") && !arguments.has("verbose"))
+  // A regression of the history is news only with its alert.
+  const bool is_in_history = request.base_commit.empty() && !outcome.uncommitted;
+  const bool has_news = has_failures || (is_bad_news && (!is_in_history || !outcome.alerts.empty() ||
+                                                         comparison.count(results::Verdict::regressed) == 0));
+  comparison.warnings.insert(comparison.warnings.begin(), outcome.cautions.begin(), outcome.cautions.end());
+  if (!outcome.cautions.empty() && arguments.has("quiet") && !arguments.has("verbose"))
     log::set_level(log::Level::warning);
-  if (is_bad_news && !arguments.has("verbose")) log::set_level(log::Level::info);
+  if (has_news && !arguments.has("verbose")) log::set_level(log::Level::info);
   bench::report_failures(outcome.cells);
   if (!outcome.skipped.empty()) log::info("nothing to do: {}", outcome.skipped);
   for (const auto& warning : comparison.warnings) log::warn("{}", warning);
@@ -153,7 +170,7 @@ int run_bench(const Arguments& arguments) {
   for (const auto& error : outcome.errors) log::failure(error.what(), error.hint());
   if (arguments.has("json")) {
     print_masked(bench_json(request, outcome));
-  } else if (!comparison.findings.empty() && (is_bad_news || !arguments.has("quiet"))) {
+  } else if (!comparison.findings.empty() && (has_news || !arguments.has("quiet"))) {
     log::print(results::comparison_text(comparison, results::Verdict::improved));
   }
   if (interrupt_signal() != 0) return 128 + interrupt_signal();
@@ -186,7 +203,10 @@ Command bench_command() {
               {"if-changed", "", "Skip the cells that have a result for this commit"},
               {"rerun-failed", "", "Run only the cells whose last run at this commit failed"},
               {"against", "REF", "Build that commit too, run both in turn in each job, and compare them"},
-              {"rounds", "N", "How often --against runs each commit (default 6)"},
+              {"rounds", "N", "How often a job runs each of two commits (default 6)"},
+              {"commits", "A..B",
+               "Instead of the work tree, measure the commits after A that have no result"},
+              {"every", "N", "Of those, take B and every N-th before it"},
               {"max-parallel", "N", "At most this many cells in the queue at once"},
               {"quiet", "", "Print nothing unless something failed, regressed or was not measured as asked"},
               {"fail-on-regression", "", "Also exit 1 if a benchmark regressed or began to fail"},

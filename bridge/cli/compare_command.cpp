@@ -1,12 +1,18 @@
 #include "bridge/cli/result_flags.hpp"
 #include "bridge/results/compare/comparison_output.hpp"
 #include "bridge/results/compare/folders.hpp"
+#include "bridge/results/conclusions.hpp"
 #include "bridge/results/result_folder.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {
 namespace {
+
+/// The rules that `bench` has left in a folder, or beside a file.
+results::Rules stored_rules(const fs::path& path) {
+  return results::Conclusions::load(fs::is_directory(path) ? path : path.parent_path()).rules();
+}
 
 int run_compare(const Arguments& arguments) {
   using namespace results;
@@ -18,8 +24,8 @@ int run_compare(const Arguments& arguments) {
                 "give BASE and NEW");
   }
   const Comparison comparison =
-      paths.size() == 1 ? compare_newest(list_runs(paths[0]), rules)
-                        : compare_paths(paths[0], paths[1], rules,
+      paths.size() == 1 ? compare_history(paths[0], list_runs(paths[0]), rules)
+                        : compare_paths(paths[0], paths[1], stored_rules(paths[0]).under(rules),
                                         arguments.has("paired") ? Design::paired : Design::independent);
   if (comparison.findings.empty())
     throw Error("the results hold no benchmark", "check that the benchmarks ran to their end");

@@ -90,4 +90,15 @@ Site site_of(const Arguments& arguments, const Config& config, WithoutSite fallb
   return site;
 }
 
+Site other_site(const std::string& name, const Arguments& arguments, const Config& config) {
+  ScannedWords words;
+  words.options.push_back({"site", name});
+  Site site = site_of(Arguments(words), config);
+  Endpoint& endpoint = site.endpoint;
+  if (endpoint.transport != Transport::local && endpoint.ssh_config.empty() && endpoint.identity.empty() &&
+      endpoint.known_hosts.empty() && arguments.value("transport") != "local")
+    apply_credential_flags(endpoint, arguments);
+  return site;
+}
+
 }  // namespace bridge::cli

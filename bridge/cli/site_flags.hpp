@@ -25,5 +25,7 @@ enum class WithoutSite {
 };
 /// The site by flags, variables and config.
 Site site_of(const Arguments& arguments, const Config& config, WithoutSite fallback = WithoutSite::refuse);
+/// A site that a label or a cell names. The flags give only the credentials that it lacks.
+Site other_site(const std::string& name, const Arguments& arguments, const Config& config);
 
 }  // namespace bridge::cli

@@ -1,5 +1,7 @@
 #include "bridge/git/repository.hpp"
 
+#include <algorithm>
+
 namespace bridge {
 
 GitRepository GitRepository::containing(fs::path folder) {
@@ -60,6 +62,34 @@ Strings GitRepository::parents(const std::string& commit) const {
 Strings GitRepository::ancestors(const std::string& commit, int most) const {
   return split_lines(
       ask({"rev-list", "--date-order", "--skip=1", "-n", std::to_string(most), commit, "--"}).value_or(""));
+}
+
+Strings GitRepository::path(const std::string& from, const std::string& to) const {
+  std::map<std::string, Strings> between;
+  const auto listed = ask({"rev-list", "--parents", "--ancestry-path", from + ".." + to, "--"});
+  for (const auto& line : split_lines(listed.value_or(""))) {
+    const auto [id, parents] = split_once(line, ' ');
+    between[id] = split(parents, ' ');
+  }
+  Strings commits;
+  for (std::string id = to; between.contains(id);) {
+    commits.push_back(id);
+    const Strings& parents = between.at(id);
+    const auto next = std::ranges::find_if(
+        parents, [&](const auto& parent) { return parent == from || between.contains(parent); });
+    if (next == parents.end()) return {};
+    id = *next;
+  }
+  std::ranges::reverse(commits);
+  return commits;
+}
+
+Strings GitRepository::main_line(const std::string& from, const std::string& to) const {
+  return split_lines(ask({"rev-list", "--first-parent", "--reverse", from + ".." + to, "--"}).value_or(""));
+}
+
+std::optional<std::string> GitRepository::merge_base(const std::string& one, const std::string& other) const {
+  return ask({"merge-base", one, other});
 }
 
 bool GitRepository::lacks_history(const std::string& commit, int depth) const {

@@ -33,6 +33,12 @@ public:
   Strings parents(const std::string& commit) const;
   /// The newest `most` ancestors that the clone has, newest first.
   Strings ancestors(const std::string& commit, int most) const;
+  /// The commits that lead from `from`, which is left out, to `to`, each a child of the one before. They
+  /// follow first parents where they can. Empty unless `from` is an ancestor of `to`.
+  Strings path(const std::string& from, const std::string& to) const;
+  /// The first parents of `to` that `from` lacks, and `to`, oldest first.
+  Strings main_line(const std::string& from, const std::string& to) const;
+  std::optional<std::string> merge_base(const std::string& one, const std::string& other) const;
   /// Whether the clone is shallow and has fewer than `depth` commits up to this one. 0 asks for all of them.
   bool lacks_history(const std::string& commit, int depth) const;
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "support/log.hpp"
-#include "transfer/archive.hpp"
+#include "transfer/gzip.hpp"
 
 namespace bridge {
 namespace {
@@ -61,7 +61,7 @@ public:
   }
 
   void receive(const Portion& portion, Reply reply) {
-    if (portion.is_compressed()) reply.out = gunzip_member(reply.out, portion.size).value_or("");
+    if (portion.is_compressed()) reply.out = try_gunzip(reply.out, portion.size).value_or("");
     if (reply.ok() && reply.out.size() == portion.size) return store(portion, reply.out);
     if (portion.files.size() == 1) return note_unreadable(portion.files[0], reply);
     // The bytes do not show which file is at fault.

@@ -1,8 +1,7 @@
 find_path(BOOST_INCLUDE boost/math/distributions.hpp REQUIRED)
 find_package(pugixml REQUIRED)
-find_package(ZLIB REQUIRED)
 bridge_layer(results USES git support templates transfer
-             LIBRARIES pugixml::pugixml ZLIB::ZLIB ${UTF8PROC_LIBRARY})
+             LIBRARIES pugixml::pugixml ${UTF8PROC_LIBRARY})
 target_include_directories(bridge_results SYSTEM PRIVATE ${BOOST_INCLUDE} ${UTF8PROC_INCLUDE})
 
 find_file(CHART_JS NAMES chart.umd.min.js chart.umd.js chart.min.js REQUIRED NO_CMAKE_FIND_ROOT_PATH

@@ -40,7 +40,7 @@ bool may_hold_results(const fs::path& file) {
   static const Strings other{".log", ".out", ".err", ".md",  ".html", ".css",
                              ".js",  ".png", ".svg", ".pdf", ".toml", ".txt"};
   const fs::path name = without_gz(file.filename());
-  return !name.string().starts_with('.') && name != index_file_name &&
+  return !name.string().starts_with('.') && name != index_file_name && name != conclusions_file_name &&
          !contains_item(other, name.extension().string());
 }
 

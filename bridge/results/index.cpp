@@ -40,6 +40,7 @@ void for_each_field(Entry& entry, const Visit& visit) {
   visit("opaque", entry.opaque);
   visit("site", entry.site);
   visit("uncommitted", entry.uncommitted);
+  visit("machine", entry.machine);
 }
 
 /// Sorts a commit after its ancestors: the latest time among it and them, then the number of ancestors that
@@ -83,7 +84,14 @@ std::string without_gz(const std::string& name) {
 std::map<std::string, std::string> first_sites(const std::vector<IndexEntry>& entries) {
   std::map<std::string, std::string> sites;
   std::map<std::string, UnixTime> times;
+  std::set<std::string> with_plain_names;
   for (const auto& entry : entries) {
+    if (!entry.site.empty() && !entry.file.empty() && !entry.file.starts_with("sites/"))
+      with_plain_names.insert(entry.suite);
+  }
+  for (const auto& entry : entries) {
+    // A site that has stored its results a moment later may have measured them in the same second.
+    if (entry.file.starts_with("sites/") && with_plain_names.contains(entry.suite)) continue;
     if (entry.site.empty() || (times.contains(entry.suite) && times[entry.suite] <= entry.measured_at))
       continue;
     sites[entry.suite] = entry.site;
@@ -99,7 +107,7 @@ Strings visible_files(const fs::path& folder) {
     const std::string name = item->path().filename();
     if (name.starts_with('.')) {
       item.disable_recursion_pending();
-    } else if (item->is_regular_file() && name != index_file_name) {
+    } else if (item->is_regular_file() && name != index_file_name && name != conclusions_file_name) {
       names.push_back(item->path().lexically_relative(folder));
     }
   }

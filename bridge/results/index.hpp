@@ -11,6 +11,7 @@
 namespace bridge::results {
 
 inline constexpr const char* index_file_name = "slurm-bridge-index.json";
+inline constexpr const char* conclusions_file_name = "slurm-bridge-conclusions.json";
 /// Where `bench` keeps what it measured with uncommitted changes, apart from the history.
 inline constexpr const char* uncommitted_folder_name = "uncommitted";
 
@@ -53,6 +54,8 @@ struct IndexEntry {
   std::string site;
   /// The work tree differed from the commit.
   bool uncommitted = false;
+  /// What the node was like: see `read_machine_facts`. A fact that could not be had is left out.
+  Variables machine;
 };
 
 /// For each suite, the site that measured it first. Entries that name no site belong to that one.

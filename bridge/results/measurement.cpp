@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "bridge/results/compare/statistics.hpp"
-#include "bridge/results/gzip.hpp"
 #include "bridge/results/readers/readers.hpp"
 #include "bridge/results/readers/unicode.hpp"
 #include "bridge/results/units.hpp"
 #include "support/error.hpp"
+#include "transfer/gzip.hpp"
 
 namespace bridge::results {
 

@@ -102,6 +102,10 @@ std::vector<StoredRun> list_runs(const fs::path& path) {
 
 Run read_run(const StoredRun& stored) {
   Run run{.system = stored.entry.system, .hardware = stored.entry.gpu, .job_failure = stored.entry.failure};
+  run.machine = stored.entry.machine;
+  run.machine.insert(
+      {{"node", stored.entry.node}, {"gpu", stored.entry.gpu}, {"driver", stored.entry.driver}});
+  std::erase_if(run.machine, [](const auto& fact) { return fact.second.empty(); });
   std::set<std::string> names;
   for (const auto& path : stored.files) {
     ResultFile file;

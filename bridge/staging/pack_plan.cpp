@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "transfer/archive.hpp"
+#include "transfer/gzip.hpp"
 
 namespace bridge {
 namespace {
@@ -44,7 +44,7 @@ std::string Manifest::encode() const {
 }
 
 std::optional<Manifest> Manifest::decode(const std::string& pack, std::string_view bytes) {
-  const auto text = gunzip_member(bytes, std::size_t{512} << 20);
+  const auto text = try_gunzip(bytes, std::size_t{512} << 20);
   if (!text || !text->starts_with(manifest_heading)) return std::nullopt;
   Manifest manifest{pack};
   std::string_view rest = std::string_view(*text).substr(manifest_heading.size());

@@ -4,7 +4,7 @@
 
 #include "support/error.hpp"
 #include "support/hash.hpp"
-#include "transfer/archive.hpp"
+#include "transfer/gzip.hpp"
 
 namespace bridge {
 

@@ -19,6 +19,7 @@ source ./job/mask.sh
 source ./job/log.sh
 source ./job/login.sh
 source ./job/container.sh
+source ./job/bench.sh
 source ./job/payload.sh
 source ./job/enter.sh
 source ./job/supervise.sh

@@ -2,6 +2,7 @@
 # For shellcheck alone: all that runs on the login node, as one program.
 
 source ./remote/run_calls.sh
+source ./remote/builds.sh
 source ./remote/concurrency.sh
 source ./remote/pipelines.sh
 source ./remote/serve.sh

@@ -9,7 +9,7 @@ from harness.results import SCENARIOS, nights, simulate
 
 trials = int(sys.argv[1]) if len(sys.argv) > 1 else 200
 rows = [(*row, False) for row in SCENARIOS] + [
-    ("The third row as bench sees it: any alarm on the three nights", nights, 0.8, True)
+    ("The third row, night by night: any alarm on the three nights", nights, 0.8, True)
 ]
 missed = False
 print("| Noise | Caught | False alarms | Plain 5%: caught | Plain 5%: false alarms |\n|---|--:|--:|--:|--:|")

@@ -26,6 +26,11 @@ def check_value(value, schema, where, is_whole):
     if value is None:
         assert schema.get("nullable"), f"{where} may not be null"
         return
+    if parts := schema.get("allOf"):
+        fields = {key: item for part in map(resolve, parts) for key, item in part.get("properties", {}).items()}
+        schema = {"type": "object", "properties": fields}
+    if choices := schema.get("oneOf"):
+        schema = next(item for item in map(resolve, choices) if isinstance(value, TYPES[item["type"]]))
     assert isinstance(value, TYPES[schema["type"]]), f"{where} is not of the type {schema['type']}"
     assert value in schema.get("enum", [value]), f"{where} may not be {value!r}"
     if isinstance(value, dict):

@@ -93,7 +93,7 @@ class Service:
     def close(self):
         self.server.shutdown()
         self.server.server_close()
-        assert self.errors == []
+        assert self.errors == [], self.errors
 
 
 def started(sandbox):

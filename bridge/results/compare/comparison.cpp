@@ -7,6 +7,7 @@
 #include <set>
 
 #include "bridge/results/compare/evidence.hpp"
+#include "bridge/results/compare/hardware.hpp"
 #include "bridge/results/compare/steps.hpp"
 #include "support/log.hpp"
 
@@ -197,23 +198,6 @@ void give_verdicts(std::vector<Candidate>& candidates) {
   }
 }
 
-Strings hardware_warnings(const std::vector<Run>& base, const std::vector<Run>& next) {
-  std::map<std::string, std::set<std::string>> known;
-  for (const auto& run : base) {
-    if (!run.hardware.empty()) known[run.system].insert(run.hardware);
-  }
-  std::set<std::string> warnings;
-  for (const auto& run : next) {
-    auto others = known[run.system];
-    others.erase(run.hardware);
-    if (run.hardware.empty() || others.empty()) continue;
-    warnings.insert((run.system.empty() ? "" : run.system + ": ") +
-                    "the two sides ran on different hardware: " +
-                    join({others.begin(), others.end()}, " and ") + " before, " + run.hardware + " now");
-  }
-  return {warnings.begin(), warnings.end()};
-}
-
 std::vector<Candidate> gather_trials(std::vector<Run>& base, std::vector<Run>& next, const Rules& rules) {
   std::vector<Candidate> candidates;
   std::map<std::pair<std::string, std::string>, std::size_t> positions;
@@ -270,6 +254,19 @@ bool Comparison::is_worse() const {
   return count(Verdict::regressed) > 0 || std::ranges::any_of(findings, &Finding::newly_failed);
 }
 
+void Comparison::add(Comparison other) {
+  std::ranges::move(other.findings, std::back_inserter(findings));
+  append(warnings, other.warnings);
+  sort();
+}
+
+void Comparison::sort() {
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    const bool by_size = finding.verdict < Verdict::added;
+    return std::pair(finding.verdict, by_size ? -std::abs(finding.ratio().value_or(1) - 1) : 0);
+  });
+}
+
 Comparison compare_runs(std::vector<Run> base, std::vector<Run> next, const Rules& rules, Design design) {
   std::map<std::string, std::string> job_failures;
   for (const auto& run : next) {
@@ -281,17 +278,14 @@ Comparison compare_runs(std::vector<Run> base, std::vector<Run> next, const Rule
   weigh_runs(candidates);
   give_verdicts(candidates);
 
-  Comparison comparison{.warnings = hardware_warnings(base, next)};
+  Comparison comparison{.warnings = hardware_warnings(base, next, design)};
   for (auto& warning : comparison.warnings) warning = log::mask(warning);
   for (auto& candidate : candidates) {
     Finding& finding = comparison.findings.emplace_back(std::move(candidate.finding));
     for (auto* text : {&finding.name, &finding.system, &finding.unit, &finding.note})
       *text = log::mask(*text);
   }
-  std::ranges::stable_sort(comparison.findings, {}, [](const Finding& finding) {
-    const bool by_size = finding.verdict < Verdict::added;
-    return std::pair(finding.verdict, by_size ? -std::abs(finding.ratio().value_or(1) - 1) : 0);
-  });
+  comparison.sort();
   return comparison;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bridge/results/compare/rules.hpp"
+#include "support/environment.hpp"
 
 namespace bridge::results {
 
@@ -12,6 +13,8 @@ struct Run {
   std::vector<Measurement> measurements;
   /// Why the job failed, if it did: what is missing from the run has then failed too.
   std::string job_failure;
+  /// `IndexEntry::machine`, with the entry's node, gpu and driver.
+  Variables machine;
 };
 
 enum class Verdict { regressed, failed, improved, inconclusive, added, removed, unchanged };
@@ -43,6 +46,9 @@ struct Comparison {
   std::size_t count(Verdict verdict) const;
   /// Whether a benchmark regressed, or has begun to fail.
   bool is_worse() const;
+  /// Takes in the findings and warnings of other systems.
+  void add(Comparison other);
+  void sort();
 };
 
 enum class Design {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "bridge/results/conclusions.hpp"
+
 namespace bridge::results {
 namespace {
 
@@ -84,6 +86,28 @@ Comparison compare_newest(const std::vector<StoredRun>& runs, const Rules& rules
   std::ranges::reverse(history);
   std::ranges::reverse(newest);
   return compare_runs(std::move(history), std::move(newest), rules, Design::nightly);
+}
+
+Comparison compare_history(const fs::path& folder, const std::vector<StoredRun>& runs,
+                           const Rules& overrides) {
+  const Conclusions conclusions = Conclusions::load(folder);
+  std::map<std::string, const IndexEntry*> newest;
+  for (const auto& run : runs) newest[run.entry.system] = &run.entry;
+  // The correction for the number of benchmarks covers what one `bench` measures.
+  std::map<std::pair<std::string, std::string>, std::vector<StoredRun>> by_suite_and_site;
+  for (const auto& run : runs) {
+    const IndexEntry& last = *newest.at(run.entry.system);
+    by_suite_and_site[{last.suite, last.site}].push_back(run);
+  }
+  Comparison all;
+  for (const auto& [key, own_runs] : by_suite_and_site) {
+    const Rules rules = conclusions.rules_of(key.first).under(overrides);
+    Comparison comparison = compare_newest(own_runs, rules);
+    for (const auto& system : systems_of(own_runs))
+      conclusions.apply_judgements(*newest.at(system), rules, comparison);
+    all.add(std::move(comparison));
+  }
+  return all;
 }
 
 }  // namespace bridge::results

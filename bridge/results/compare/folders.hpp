@@ -8,5 +8,9 @@ namespace bridge::results {
 Comparison compare_paths(const fs::path& base, const fs::path& next, const Rules& rules, Design design);
 /// Judges the last run of each system against those before it.
 Comparison compare_newest(const std::vector<StoredRun>& runs, const Rules& rules);
+/// The same for the runs of `folder`, as `bench` has judged them: each suite by its own rules, with
+/// `overrides` laid over those, and by what measuring again has shown.
+Comparison compare_history(const fs::path& folder, const std::vector<StoredRun>& runs,
+                           const Rules& overrides);
 
 }  // namespace bridge::results

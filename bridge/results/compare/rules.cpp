@@ -7,9 +7,8 @@
 #include "support/error.hpp"
 
 namespace bridge::results {
-namespace {
 
-/// Brackets and slashes are ordinary in names, so this is not a glob.
+// Brackets and slashes are ordinary in names, so this is not a glob.
 bool fits_pattern(std::string_view name, std::string_view pattern) {
   const Strings pieces = split(clean_name(pattern), '*');
   if (pieces.size() == 1) return name == pieces[0];
@@ -23,7 +22,12 @@ bool fits_pattern(std::string_view name, std::string_view pattern) {
   return name.ends_with(pieces.back());
 }
 
-}  // namespace
+Rules Rules::under(const Rules& nearer) const {
+  Rules both = *this;
+  both.rules.insert(both.rules.end(), nearer.rules.begin(), nearer.rules.end());
+  both.counters = counters || nearer.counters;
+  return both;
+}
 
 double Rules::threshold_for(std::string_view name) const {
   double threshold = 0.05;

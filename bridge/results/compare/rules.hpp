@@ -18,10 +18,14 @@ struct Rules {
   /// Whether `Measurement::is_counter` figures count.
   bool counters = false;
 
+  /// These, with `nearer` laid over them.
+  Rules under(const Rules& nearer) const;
   double threshold_for(std::string_view name) const;
   Direction direction_for(std::string_view name, Direction natural) const;
 };
 
+/// In `pattern`, `*` stands for any text.
+bool fits_pattern(std::string_view name, std::string_view pattern);
 /// "5%" or "5", as 0.05.
 double parse_threshold(std::string_view text);
 

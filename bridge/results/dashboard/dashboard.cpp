@@ -11,6 +11,7 @@
 #include "bridge/results/compare/folders.hpp"
 #include "bridge/results/compare/statistics.hpp"
 #include "bridge/results/compare/steps.hpp"
+#include "bridge/results/conclusions.hpp"
 #include "bridge/results/units.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
@@ -158,16 +159,18 @@ Dashboard make_dashboard(const fs::path& folder, const DashboardOptions& options
     throw Error(folder.string() + " is not a folder", "name the folder that holds the results");
   const std::vector<StoredRun> stored = list_runs(folder);
   Timeline timeline(Index::load(folder / index_file_name), options.commit_url);
+  const Rules rules = Conclusions::load(folder).rules().under(options.rules);
   std::map<std::string, Chart> charts;
   for (std::size_t first = 0; first < stored.size(); first += batch) {
     auto runs = read_spreads(std::span(stored).subspan(first, std::min(batch, stored.size() - first)));
     for (std::size_t i = 0; i < runs.size(); ++i)
-      plot(charts, runs[i], timeline.column_for(stored[first + i].entry), options.rules);
+      plot(charts, runs[i], timeline.column_for(stored[first + i].entry), rules);
   }
 
-  Dashboard dashboard{.newest = compare_newest(stored, options.rules), .commits = timeline.columns().size()};
+  Dashboard dashboard{.newest = compare_history(folder, stored, options.rules),
+                      .commits = timeline.columns().size()};
   const Json data{{"commits", timeline.columns()},
-                  {"charts", charts_json(charts, options.rules)},
+                  {"charts", charts_json(charts, rules)},
                   {"newest", comparison_json(dashboard.newest)}};
   dashboard.html = render_template("dashboard/page.html",
                                    {{"title", options.title},

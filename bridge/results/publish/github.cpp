@@ -12,8 +12,6 @@
 namespace bridge::results {
 namespace {
 
-constexpr int github_attempts = 4;
-
 std::optional<std::int64_t> pull_request_number() {
   if (const auto event_file = env_value("GITHUB_EVENT_PATH"); event_file && fs::exists(*event_file)) {
     const Json event = Json::parse(read_file(*event_file), nullptr, false);
@@ -36,120 +34,91 @@ std::string github_repository() {
   return name.ends_with(".git") ? name.substr(0, name.size() - 4) : name;
 }
 
-class CommentThread {
-public:
-  explicit CommentThread(const PullRequest& pull_request)
-      : pull_request_(pull_request),
-        issues_(pull_request.api_url + "/repos/" + pull_request.repository + "/issues/") {}
-
-  /// Makes one attempt to create or update the comment. Returns the response to its last request.
-  HttpResponse put(const std::string& marker, const std::string& text) {
-    const std::string comments = issues_ + std::to_string(pull_request_.number) + "/comments";
-    const std::string body = dump_json({{"body", marker + "\n" + text}});
-    for (std::string page = comments + "?per_page=100"; !page.empty();) {
-      HttpResponse listed = request("GET", page);
-      if (listed.status != 200) return listed;
-      for (const auto& comment : Json::parse(listed.body)) {
-        const Json& old_text = comment.at("body");
-        if (!old_text.is_string() || !old_text.get<std::string>().starts_with(marker) ||
-            !is_ours(comment.at("user")))
-          continue;
-        HttpResponse edited = request("PATCH", issues_ + "comments/" + comment.at("id").dump(), body);
-        if (edited.status != 404) return edited;
-      }
-      page = is_on_api(listed.next_page()) ? listed.next_page() : "";
-    }
-    return request("POST", comments, body);
+/// Makes one attempt to create or update the comment. Returns the response to its last request.
+HttpResponse put_comment(GitHubClient& client, std::int64_t number, const std::string& marker,
+                         const std::string& text) {
+  const std::string comments = "/issues/" + std::to_string(number) + "/comments";
+  Json body;
+  body["body"] = marker + "\n" + text;
+  Json comment;
+  if (HttpResponse listed = client.find(comments, marker, comment); listed.status != 200) return listed;
+  if (!comment.is_null()) {
+    HttpResponse edited = client.request("PATCH", "/issues/comments/" + comment.at("id").dump(), body);
+    if (edited.status != 404) return edited;
   }
+  return client.request("POST", comments, body);
+}
 
-private:
-  /// The token goes to no other server, whatever a link or a redirect says.
-  bool is_on_api(const std::string& url) const { return url.starts_with(pull_request_.api_url + "/"); }
-
-  HttpResponse request(const std::string& method, std::string url, const std::string& body = {}) const {
-    constexpr Seconds longest_wait(120);
-    const Strings headers{"Authorization: Bearer " + pull_request_.token,
-                          "Accept: application/vnd.github+json",
-                          "X-GitHub-Api-Version: 2022-11-28",
-                          "Content-Type: application/json",
-                          "User-Agent: slurm-bridge",
-                          "Expect:"};
-    for (int attempt = 1;; ++attempt) {
-      HttpResponse response = http_request(method, url, headers, body);
-      const auto wait = response.rate_limit_wait();
-      if (wait && (*wait > longest_wait || attempt == github_attempts)) {
-        throw Error("GitHub's rate limit holds the comment back for " + format_duration(*wait),
-                    "run the step again then");
-      }
-      if (wait) {
-        log::info("GitHub's rate limit: waiting {}", format_duration(*wait));
-        pause_for(*wait);
-      } else if (response.status / 100 == 3 && is_on_api(response.header("location")) &&
-                 attempt < github_attempts) {
-        url = response.header("location");
-      } else {
-        return response;
-      }
-    }
+HttpResponse put_issue(GitHubClient& client, const Issue& issue) {
+  const std::string marker = "<!-- slurm-bridge-alert:" + issue.id + " -->";
+  Json body;
+  body["body"] = marker + "\n" + issue.markdown;
+  Json open;
+  HttpResponse listed = client.find("/issues", marker, open);
+  if (listed.status != 200) return listed;
+  if (!open.is_null()) {
+    if (issue.is_resolved) body["state"] = "closed";
+    return client.request("PATCH", "/issues/" + open.at("number").dump(), body);
   }
+  // Someone has closed it.
+  if (issue.is_update) return listed;
+  body["title"] = issue.title;
+  return client.request("POST", "/issues", body);
+}
 
-  /// Checks the author, because anyone can paste the marker into a comment. An app's token cannot look up its
-  /// own account.
-  bool is_ours(const Json& author) {
-    if (!author.is_object()) return false;
-    if (!login_) {
-      const HttpResponse user = request("GET", pull_request_.api_url + "/user");
-      login_ = user.status == 200 ? Json::parse(user.body).value("login", "") : "";
+/// Each try looks anew: a request that seemed to fail may have made what it should.
+HttpResponse with_retries(const GitHubRepository& repository,
+                          const std::function<HttpResponse(GitHubClient&)>& write) {
+  GitHubClient client(repository);
+  HttpResponse response;
+  try {
+    for (int attempt = 1; attempt <= github_attempts && response.is_passing_fault(); ++attempt) {
+      pause_for(Seconds(attempt - 1));
+      response = write(client);
     }
-    return login_->empty() ? author.value("type", "") == "Bot" : author.value("login", "") == *login_;
+  } catch (const Json::exception&) {
+    throw Error(repository.api_url + " does not answer as GitHub's API does", "check GITHUB_API_URL");
   }
+  return response;
+}
 
-  const PullRequest& pull_request_;
-  std::string issues_;
-  std::optional<std::string> login_;
-};
+Error write_failure(const std::string& action, const GitHubRepository& repository,
+                    const HttpResponse& response) {
+  return Error("cannot " + action + ": " + GitHubClient::cause_of(response),
+               response.is_passing_fault()
+                   ? "check that " + repository.api_url + " can be reached"
+                   : "check that GITHUB_TOKEN is valid and may write to this repository");
+}
 
 }  // namespace
 
 std::optional<PullRequest> find_pull_request(std::optional<int> number) {
   const std::optional<std::int64_t> found = number ? *number : pull_request_number();
   if (!found) return std::nullopt;
-  const std::string token(trim(env_value("GITHUB_TOKEN").value_or(env_value("GH_TOKEN").value_or(""))));
-  if (token.empty()) {
-    throw Error("a pull-request comment needs a token",
-                "set GITHUB_TOKEN to one that may write to pull requests");
-  }
-  log::add_secret(token);
-  std::string api_url = env_value("GITHUB_API_URL").value_or("https://api.github.com");
-  if (api_url.ends_with('/')) api_url.pop_back();
-  return PullRequest{api_url, github_repository(), *found, token};
+  PullRequest pull_request{GitHubRepository::named("", "a pull-request comment"), *found};
+  pull_request.repository.name = github_repository();
+  return pull_request;
 }
 
 void post_comment(const PullRequest& pull_request, const Comparison& comparison, const std::string& title) {
   const std::string marker = "<!-- slurm-bridge:" + sha256_hex(title).substr(0, 16) + " -->";
   const std::string text = log::mask(comparison_markdown(comparison, title, comment_limit));
-  CommentThread thread(pull_request);
-  HttpResponse response;
-  try {
-    // Each try lists the comments anew: a request that seemed to fail may have made one.
-    for (int attempt = 1; attempt <= github_attempts && response.is_passing_fault(); ++attempt) {
-      pause_for(Seconds(attempt - 1));
-      response = thread.put(marker, text);
-    }
-  } catch (const Json::exception&) {
-    throw Error(pull_request.api_url + " does not answer as GitHub's API does", "check GITHUB_API_URL");
-  }
-  const std::string place = fmt::format("{}#{}", pull_request.repository, pull_request.number);
+  const HttpResponse response = with_retries(pull_request.repository, [&](GitHubClient& client) {
+    return put_comment(client, pull_request.number, marker, text);
+  });
+  const std::string place = fmt::format("{}#{}", pull_request.repository.name, pull_request.number);
   if (response.status / 100 == 2) return log::info("commented on {}", place);
   if (response.status == 403) {
     return log::warn("no comment on {}: the token is read-only; give the job 'pull-requests: write'", place);
   }
-  const Json answer = Json::parse(response.body, nullptr, false);
-  const std::string cause = answer.is_object() ? answer.value("message", "") : response.body.substr(0, 200);
-  throw Error(fmt::format("cannot comment on {}: {}{}", place, cause,
-                          response.status == 0 ? "" : fmt::format(" (HTTP {})", response.status)),
-              response.is_passing_fault() ? "check that " + pull_request.api_url + " can be reached"
-                                          : "check that GITHUB_TOKEN is valid and can see this repository");
+  throw write_failure("comment on " + place, pull_request.repository, response);
+}
+
+void post_issue(const GitHubRepository& repository, const Issue& issue) {
+  const HttpResponse response =
+      with_retries(repository, [&](GitHubClient& client) { return put_issue(client, issue); });
+  if (response.status / 100 != 2)
+    throw write_failure("write an issue in " + repository.name, repository, response);
 }
 
 void write_step_summary(const Comparison& comparison, const std::string& title) {

@@ -19,7 +19,8 @@ Index index_of_files(const ServerFiles& files, const Index& known, const fs::pat
   std::map<std::string, UnixTime> times;
   for (const auto& file : files) {
     const bool is_hidden = contains("/" + file.name, "/.");
-    if (!file.is_folder && !is_hidden && file.name != index_file_name && file.name != dashboard_file_name)
+    if (!file.is_folder && !is_hidden &&
+        !contains_item({index_file_name, conclusions_file_name, dashboard_file_name}, file.name))
       times[file.name] = file.modified;
   }
   Index index = known;

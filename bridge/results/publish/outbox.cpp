@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "bridge/results/gzip.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
+#include "transfer/gzip.hpp"
 
 namespace bridge::results {
 

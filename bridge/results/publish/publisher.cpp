@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bridge/results/conclusions.hpp"
 #include "bridge/results/publish/index_rebuild.hpp"
 #include "bridge/results/publish/server_lock.hpp"
 #include "support/hash.hpp"
@@ -156,11 +157,25 @@ void Publisher::put(Upload upload) {
   link_.use([&](FileServer& server) { server.put({upload}); });
 }
 
+void Publisher::exchange_conclusions(const fs::path& folder) {
+  const TemporaryFolder scratch;
+  link_.use([&](FileServer& server) {
+    try {
+      server.get({conclusions_file_name}, scratch.path());
+    } catch (const WriteOnlyServer& refusal) {
+      log::debug("{}", refusal.what());
+    }
+  });
+  Conclusions::update(folder, [&](Conclusions& own) { own.merge(Conclusions::load(scratch.path())); });
+  put({folder / conclusions_file_name, conclusions_file_name});
+}
+
 Index Publisher::fetch_missing(const Index& local, const fs::path& folder) {
   Index missing;
   link_.use([&](FileServer& server) {
     missing = read_index(server).value_or(Index());
     Strings names;
+    if (!write_only_) server.get({conclusions_file_name}, folder);
     for (const auto& entry : missing.ordered()) {
       if (local.covers(entry)) {
         missing.remove(entry);

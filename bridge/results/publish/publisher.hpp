@@ -29,7 +29,10 @@ public:
   Strings flush();
   /// Writes one file that the index does not list.
   void put(Upload upload);
-  /// Downloads the results that `local` lacks into `folder`, and returns their index.
+  /// Merges the server's conclusions into those in `folder`, and sends the result.
+  void exchange_conclusions(const fs::path& folder);
+  /// Downloads into `folder` the server's conclusions and the results that `local` lacks. Returns their
+  /// index.
   Index fetch_missing(const Index& local, const fs::path& folder);
   /// Makes the server's index list exactly the files that are there, and returns how many results it has.
   std::size_t rebuild_index(const fs::path& repository);

@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154
-# Builds the commits in old/ and new/, runs them in turn, and moves what each run writes to rounds/SIDE/N.
-# The arguments are the subfolder to start in and the number of rounds. describe_SIDE sets $build, $command
-# and $globs.
+# Runs the commits in old/ and new/, and moves what each run writes to rounds/SIDE/N. The arguments are the
+# subfolder to start in and the number of rounds. describe_SIDE sets $build, $command and $globs.
 
+# shellcheck disable=SC2034
 top=$PWD subfolder=$1 rounds=$2
 
 # in_side SIDE COMMAND...
@@ -29,12 +29,7 @@ measure() {
   mkdir -p "$1" && copy_written "$1" && printf '%b\0' "${written[@]#* * * }" | xargs -0 rm
 }
 
-in_side old build_side && in_side new build_side || exit
-for ((round = 1; round <= rounds; ++round)); do
-  # Swapping the order cancels a steady drift, such as a GPU that warms up.
-  if ((round % 2)); then order=(old new); else order=(new old); fi
-  for side in "${order[@]}"; do
-    echo "slurm-bridge: round $round of $rounds, $side commit" >&2
-    in_side "$side" measure "$top/rounds/$side/$round" || exit
-  done
-done
+# Swapping the order cancels a steady drift, such as a GPU that warms up.
+order_of_round() {
+  if (($1 % 2)); then echo old new; else echo new old; fi
+}

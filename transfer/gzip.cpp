@@ -1,6 +1,7 @@
-#include "bridge/results/gzip.hpp"
+#include "transfer/gzip.hpp"
 
 #define ZLIB_CONST
+#include <libdeflate.h>
 #include <zlib.h>
 
 #include <array>
@@ -10,7 +11,7 @@
 #include "support/signals.hpp"
 #include "support/text.hpp"
 
-namespace bridge::results {
+namespace bridge {
 namespace {
 
 constexpr int gzip_window = MAX_WBITS + 16;
@@ -59,6 +60,24 @@ std::string gunzip(std::string_view bytes, std::uint64_t limit) {
   }
 }
 
+std::optional<std::string> try_gunzip(std::string_view bytes, std::uint64_t limit) {
+  try {
+    return gunzip(bytes, limit);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string gzip_member(std::string_view bytes, int level) {
+  const Handle<libdeflate_compressor, libdeflate_free_compressor> compressor(
+      libdeflate_alloc_compressor(level));
+  if (!compressor) throw std::bad_alloc();
+  std::string packed(libdeflate_gzip_compress_bound(compressor.get(), bytes.size()), '\0');
+  packed.resize(
+      libdeflate_gzip_compress(compressor.get(), bytes.data(), bytes.size(), packed.data(), packed.size()));
+  return packed;
+}
+
 void gzip_file(const fs::path& source, const fs::path& target) {
   z_stream stream{};
   if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, 8, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -75,4 +94,4 @@ void gzip_file(const fs::path& source, const fs::path& target) {
   packed.commit();
 }
 
-}  // namespace bridge::results
+}  // namespace bridge

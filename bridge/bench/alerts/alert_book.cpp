@@ -1,0 +1,184 @@
+#include "bridge/bench/alerts/alert_book.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace bridge::bench {
+namespace {
+
+using results::Conclusions;
+using results::record_id;
+
+std::string regression_id(const BenchRequest& request, const Target& target) {
+  return record_id({request.suite.name, request.site_name, target.ends.cell, target.benchmark,
+                    target.ends.next, target.is_failure ? "fails" : ""});
+}
+
+Json own_record(const BenchRequest& request) {
+  Json record;
+  record["suite"] = request.suite.name;
+  record["site"] = request.site_name;
+  return record;
+}
+
+/// Regressions with the same cause share an alert.
+std::string cause_of(const Regression& regression) {
+  Strings parts{regression.target.is_failure ? "fails" : "regressed"};
+  for (const auto& blame : regression.blames) parts.push_back(blame.commits.back());
+  return join(parts, " ");
+}
+
+}  // namespace
+
+bool AlertBook::is_own(const Json& record) const {
+  return record.value("suite", "") == request_.suite.name && record.value("site", "") == request_.site_name;
+}
+
+Variables AlertBook::values_of(const std::string& cell) const {
+  return std::ranges::find(request_.suite.cells, cell, &Cell::label)->values;
+}
+
+std::vector<Regression> AlertBook::regressions() const {
+  const Conclusions conclusions = Conclusions::load(request_.out);
+  std::vector<Regression> all;
+  for (const auto& record : conclusions.records("regressions")) {
+    if (!is_own(record)) continue;
+    Regression& regression = all.emplace_back();
+    regression.target.ends.cell = record.value("system", "");
+    regression.target.ends.base = record.value("good", "");
+    regression.target.ends.next = record.value("bad", "");
+    regression.target.benchmark = record.value("benchmark", "");
+    regression.target.is_failure = !record.contains("ratio");
+    if (record.contains("ratio"))
+      regression.ratio = record["ratio"].is_number() ? record["ratio"].get<double>() : 1;
+    regression.level = record.value("level", 0.0);
+    regression.unit = record.value("unit", "");
+    regression.mended_at = record.value("mended_at", "");
+  }
+  return all;
+}
+
+results::Culprit AlertBook::culprit_of(const Target& target, const Blame& blame) const {
+  return {blame.commits,    target.benchmark,           blame.ratio, request_.suite.name, request_.site_name,
+          target.ends.cell, values_of(target.ends.cell)};
+}
+
+void AlertBook::add_culprits(const std::vector<results::Culprit>& culprits) const {
+  Conclusions::update(request_.out, [&](Conclusions& conclusions) {
+    for (const auto& culprit : culprits) conclusions.add(culprit);
+  });
+}
+
+void AlertBook::add_message(Conclusions& conclusions, const std::string& thread, const Message& message,
+                            bool is_update, bool is_resolved) const {
+  const AlertSettings& settings = request_.suite.alerts;
+  const std::string id = record_id({thread, message.text()});
+  if (!conclusions.find("messages", id).empty()) return;
+  Json record = own_record(request_);
+  record["thread"] = thread;
+  record["number"] = conclusions.records("messages").size() + 1;
+  record["title"] = split_once(message.text(), '\n').first;
+  record["text"] = message.text();
+  record["markdown"] = message.markdown();
+  record["is_update"] = is_update;
+  record["is_resolved"] = is_resolved;
+  record["waits_for"].push_back("output");
+  if (!settings.webhook_variable.empty()) record["waits_for"].push_back("webhook");
+  if (settings.opens_issues) record["waits_for"].push_back("github-issue");
+  conclusions.put("messages", id, std::move(record));
+}
+
+void AlertBook::add_regressions(Conclusions& conclusions, const std::vector<Regression>& found,
+                                const std::string& run_id) const {
+  std::map<std::string, std::vector<Regression>> by_cause;
+  for (const auto& regression : found) {
+    const Json& known = conclusions.find("regressions", regression_id(request_, regression.target));
+    if (known.empty() || known.contains("mended_at")) by_cause[cause_of(regression)].push_back(regression);
+  }
+  for (auto& [cause, regressions] : by_cause) {
+    std::ranges::stable_sort(regressions, std::greater(), [](const Regression& each) {
+      return std::abs(worsening(1, each.ratio.value_or(1), results::Better::lower));
+    });
+    const std::string thread = record_id({run_id, cause});
+    add_message(conclusions, thread, regression_message(request_, regressions), false, false);
+    for (const auto& regression : regressions) {
+      const Target& target = regression.target;
+      Json record = own_record(request_);
+      record["thread"] = thread;
+      record["system"] = target.ends.cell;
+      record["good"] = target.ends.base;
+      record["bad"] = target.ends.next;
+      record["benchmark"] = target.benchmark;
+      if (regression.ratio) record["ratio"] = *regression.ratio;
+      record["level"] = regression.level;
+      record["unit"] = regression.unit;
+      conclusions.put("regressions", regression_id(request_, target), std::move(record));
+      for (const auto& blame : regression.blames) conclusions.add(culprit_of(target, blame));
+    }
+  }
+}
+
+void AlertBook::add_mended(Conclusions& conclusions, const std::vector<Regression>& mended) const {
+  std::map<std::string, std::vector<Regression>> by_thread;
+  for (const auto& regression : mended) {
+    const std::string id = regression_id(request_, regression.target);
+    Json record = conclusions.find("regressions", id);
+    if (record.empty() || record.contains("mended_at")) continue;
+    record["mended_at"] = regression.mended_at;
+    by_thread[record.value("thread", "")].push_back(regression);
+    conclusions.put("regressions", id, std::move(record));
+  }
+  for (const auto& [thread, regressions] : by_thread) {
+    bool is_resolved = true;
+    for (const auto& record : conclusions.records("regressions"))
+      is_resolved = is_resolved && (record.value("thread", "") != thread || record.contains("mended_at"));
+    add_message(conclusions, thread, mending_message(request_, regressions), true, is_resolved);
+  }
+}
+
+void AlertBook::record(const Examination& examination, const std::string& run_id) const {
+  Conclusions::update(request_.out, [&](Conclusions& conclusions) {
+    for (const auto& [cell, judgements] : examination.judgements) {
+      if (judgements.empty()) continue;
+      results::IndexEntry entry;
+      entry.suite = request_.suite.name;
+      entry.site = request_.site_name;
+      entry.cell = values_of(cell);
+      entry.run_id = run_id;
+      conclusions.set_judgements(entry, judgements);
+    }
+    add_mended(conclusions, examination.mended);
+    add_regressions(conclusions, examination.found, run_id);
+  });
+}
+
+void AlertBook::check_staleness(UnixTime last_result, const std::string& cause) const {
+  const std::string id = record_id({request_.suite.name, request_.site_name});
+  const std::string subject = request_.suite.name + " on " + request_.site_name;
+  Conclusions::update(request_.out, [&](Conclusions& conclusions) {
+    Json record = conclusions.find("staleness", id);
+    if (record.empty()) record["first_start"] = unix_now();
+    const UnixTime since = last_result != 0 ? last_result : record.value("first_start", unix_now());
+    const std::string thread = record_id({id, std::to_string(since)});
+    const std::string open = record.value("thread", "");
+    Message message;
+    if (!open.empty() && open != thread) {
+      message.title = subject + " has results again";
+      add_message(conclusions, open, message, true, true);
+      record.erase("thread");
+    }
+    if (open != thread && Seconds(unix_now() - since) > *request_.suite.alerts.stale_after) {
+      message.title =
+          fmt::format("{} is stale: it has had no result for {}", subject, format_span(since, unix_now()));
+      message.lines.push_back((last_result != 0 ? "The last one is from " : "It was first started at ") +
+                              format_utc(since));
+      if (!cause.empty()) message.lines.push_back("This start: " + cause);
+      add_message(conclusions, thread, message, false, false);
+      record["thread"] = thread;
+    }
+    conclusions.put("staleness", id, std::move(record));
+  });
+}
+
+}  // namespace bridge::bench

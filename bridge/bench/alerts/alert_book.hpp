@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bridge/bench/alerts/messages.hpp"
+#include "bridge/bench/search/examination.hpp"
+
+namespace bridge::bench {
+
+/// What one suite on one site has alerted of, in the conclusions of its output folder. A finding and its
+/// message are stored together, so a crash neither loses an alert nor raises it again.
+class AlertBook {
+public:
+  explicit AlertBook(const BenchRequest& request) : request_(request) {}
+
+  std::vector<Regression> regressions() const;
+  /// Stores what the examination of a run has found, with a message for each cause.
+  void record(const Examination& examination, const std::string& run_id) const;
+  void add_culprits(const std::vector<results::Culprit>& culprits) const;
+  results::Culprit culprit_of(const Target& target, const Blame& blame) const;
+  /// Adds a message if the suite has had no result for `stale-after`, and another once it has one again.
+  /// `last_result` is 0 if there has been none, and `cause` says what this start has come to.
+  void check_staleness(UnixTime last_result, const std::string& cause) const;
+
+private:
+  bool is_own(const Json& record) const;
+  void add_message(results::Conclusions& conclusions, const std::string& thread, const Message& message,
+                   bool is_update, bool is_resolved) const;
+  void add_regressions(results::Conclusions& conclusions, const std::vector<Regression>& found,
+                       const std::string& run_id) const;
+  void add_mended(results::Conclusions& conclusions, const std::vector<Regression>& mended) const;
+  Variables values_of(const std::string& cell) const;
+
+  const BenchRequest& request_;
+};
+
+}  // namespace bridge::bench

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "bridge/bench/request.hpp"
+#include "bridge/bench/search/screening.hpp"
+
+namespace bridge::bench {
+
+/// What an alert says. All of it is plain text.
+struct Message {
+  std::string title;
+  Strings lines;
+  /// Shell code; may be empty.
+  std::string command;
+
+  std::string text() const;
+  std::string markdown() const;
+};
+
+/// For regressions that have the same cause.
+Message regression_message(const BenchRequest& request, const std::vector<Regression>& regressions);
+Message mending_message(const BenchRequest& request, const std::vector<Regression>& mended);
+/// One line for a commit, and one for each of the first few of several.
+Strings describe_blame(const BenchRequest& request, const Blame& blame);
+/// "sort on cuda A100", or the cell alone.
+std::string describe_target(const BenchRequest& request, const Target& target);
+
+}  // namespace bridge::bench

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "bridge/bench/history.hpp"
+#include "bridge/bench/request.hpp"
+#include "bridge/remote/cluster.hpp"
+
+namespace bridge::bench {
+
+/// The commits of "A..B" along first parents, oldest first: B, and each `every`-th before it.
+Strings commits_of_range(const Checkout& checkout, const std::string& range, int every);
+
+/// Stores the cells of one commit.
+using StoreCommit = std::function<void(const std::string& commit, std::vector<CellResult>& cells)>;
+
+/// Measures the cells that have no result at the request's `commits`, several commits at once. After a crash,
+/// `journal` leads to the jobs that were queued.
+void backfill(Cluster& cluster, const BenchRequest& request, const History& history, const fs::path& journal,
+              const StoreCommit& store);
+
+}  // namespace bridge::bench

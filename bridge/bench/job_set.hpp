@@ -1,0 +1,54 @@
+#pragma once
+
+#include <set>
+
+#include "bridge/bench/request.hpp"
+#include "bridge/run/coordinator.hpp"
+
+namespace bridge::bench {
+
+/// The jobs of one run. Each is submitted once its builds exist, and a build runs only if the cluster lacks
+/// it.
+class JobSet final : private Observer {
+public:
+  using StageOfBuild = std::function<std::shared_ptr<const Stage>(const Build&)>;
+
+  JobSet(Cluster& cluster, const RunRequest& request, Observer& observer);
+
+  /// Whether a job runs although a build of it has failed by its commit's fault. Otherwise it fails too.
+  bool tolerates_failed_builds = false;
+
+  /// The job must have its stages.
+  void add(CellJob cell, const StageOfBuild& stage_of);
+  /// A record for each job that was added. The observer hears of those, and of a build only through them.
+  RunRecord run();
+
+private:
+  struct Waiting {
+    JobSpec job;
+    /// By the names of their jobs.
+    std::set<std::string> builds;
+  };
+
+  void skip_existing_builds();
+  void release_ready_jobs();
+  void fail_jobs_of(const JobRecord& build);
+  void on_log(const std::string& job, std::optional<int> task, std::string_view bytes) override;
+  void on_finished(const JobRecord& job) override;
+
+  Cluster& cluster_;
+  std::string project_;
+  Observer& observer_;
+  Coordinator coordinator_;
+  Strings order_;
+  std::vector<Waiting> waiting_;
+  /// These two are by the names of the builds' jobs.
+  std::map<std::string, Build> builds_;
+  std::map<std::string, std::string> build_logs_;
+  std::map<std::string, JobRecord> records_;
+};
+
+/// Whether the job's own command has ended it, and not the cluster or a cancel.
+bool is_own_failure(const JobRecord& job);
+
+}  // namespace bridge::bench

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "bridge/job/job_spec.hpp"
+#include "bridge/job/record.hpp"
+
+namespace bridge::bench {
+
+/// Has the job note what its node is like while it runs.
+void record_machine(JobSpec& job);
+/// What it has noted: cpu, kernel, load and other_jobs, and for an NVIDIA GPU gpu_clock_mhz,
+/// gpu_memory_clock_mhz, gpu_power_limit_w and gpu_throttling.
+Variables machine_facts(const JobRecord& job);
+/// From the lines of `sample_machine` in templates/job/bench.sh.
+Variables read_machine_facts(const std::string& notes);
+
+}  // namespace bridge::bench

@@ -1,0 +1,27 @@
+#include "bridge/bench/search/ancestry.hpp"
+
+namespace bridge::bench {
+
+bool GitAncestry::has(const std::string& commit) {
+  const auto [known, is_new] = present_.try_emplace(commit);
+  // The index may come from a server, and a word of it must not pass for a branch.
+  if (is_new) known->second = looks_like_commit(commit) && repository_.commit_id(commit) == commit;
+  return known->second;
+}
+
+Strings GitAncestry::path(const std::string& from, const std::string& to) {
+  const auto [known, is_new] = paths_.try_emplace({from, to});
+  if (is_new) known->second = repository_.path(from, to);
+  return known->second;
+}
+
+std::vector<GitAncestry::Two> GitAncestry::branches(const std::string& commit, const std::string& parent) {
+  const auto [known, is_new] = branches_.try_emplace({commit, parent});
+  for (const auto& other : is_new ? repository_.parents(commit) : Strings()) {
+    const auto fork = other == parent ? std::nullopt : repository_.merge_base(parent, other);
+    if (fork && *fork != other) known->second.emplace_back(*fork, other);
+  }
+  return known->second;
+}
+
+}  // namespace bridge::bench

@@ -1,0 +1,267 @@
+#include "bridge/bench/search/bisection.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace bridge::bench {
+namespace {
+
+// The chances of a false "worse". A part that is followed by mistake costs only a round.
+constexpr double doubt_of_ends = 0.002;
+constexpr double doubt_of_part = 0.01;
+constexpr double doubt_of_blame = 0.0005;
+/// The chance that what is ruled out is true after all.
+constexpr double doubt_of_clearing = 0.025;
+
+/// Commits that follow each other.
+struct Range {
+  std::string base;
+  Strings commits;
+};
+
+/// Cuts at evenly spaced commits, less those that cannot be measured. Where that leaves none, others are
+/// tried. The cuts that remain stay the same as more becomes known, so their trials go on counting. Empty if
+/// the range cannot be cut.
+std::vector<Range> cut_range(const Range& range, int width,
+                             const std::function<bool(const std::string&)>& is_usable) {
+  std::vector<std::size_t> candidates;
+  for (std::size_t i = 0; i + 1 < range.commits.size(); ++i) candidates.push_back(i);
+  std::vector<std::size_t> cuts;
+  while (cuts.empty() && !candidates.empty()) {
+    const std::size_t size = candidates.size() + 1;
+    const std::size_t count = std::min(size, static_cast<std::size_t>(std::max(width, 2)));
+    for (std::size_t part = count - 1; part > 0; --part) {
+      const auto picked = candidates.begin() + static_cast<std::ptrdiff_t>(part * size / count - 1);
+      if (is_usable(range.commits[*picked])) cuts.insert(cuts.begin(), *picked);
+      candidates.erase(picked);
+    }
+  }
+  std::vector<Range> parts;
+  if (cuts.empty()) return parts;
+  cuts.push_back(range.commits.size() - 1);
+  std::size_t next = 0;
+  for (const std::size_t cut : cuts) {
+    Range& part = parts.emplace_back();
+    part.base = next == 0 ? range.base : range.commits[next - 1];
+    for (; next <= cut; ++next) part.commits.push_back(range.commits[next]);
+  }
+  return parts;
+}
+
+/// Works out what the trials so far say of one target, and which pairings would tell more.
+class Search {
+public:
+  Search(const TrialBook& book, Ancestry& ancestry, const Target& target, int width, std::size_t target_count)
+      : book_(book),
+        ancestry_(ancestry),
+        target_(target),
+        width_(width),
+        target_count_(target_count),
+        threshold_(target.is_failure ? 0.5 : book.threshold(target.benchmark)),
+        is_about_build_(target.is_failure && health(target.ends.next).unbuilt > 0) {}
+
+  /// Final only if nothing is wanted.
+  Answer answer() {
+    Answer result{target_};
+    const Finding ends = search(target_.ends.base, target_.ends.next, target_.is_confirmed, result.blames);
+    // Earlier failures have been mended since.
+    if (target_.is_failure && result.blames.size() > 1) result.blames = {result.blames.back()};
+    if (ends == Finding::same) result.kind = Answer::Kind::same;
+    if (!result.blames.empty()) result.kind = Answer::Kind::found;
+    return result;
+  }
+
+  std::set<Pairing> wanted;
+
+private:
+  TrialBook::Health health(const std::string& commit) const {
+    return book_.health(target_.ends.cell, commit, target_.benchmark);
+  }
+
+  bool is_usable(const std::string& commit) const {
+    const TrialBook::Health known = health(commit);
+    if (!known.is_known() || known.worked > 0 || is_about_build_) return true;
+    return target_.is_failure && known.failed + known.lacked > 0;
+  }
+
+  std::vector<Range> parts_of(const Range& range) const {
+    return cut_range(range, width_, [&](const std::string& commit) { return is_usable(commit); });
+  }
+
+  Pairing pairing_of(const Range& range) const {
+    return {target_.ends.cell, range.base, range.commits.back()};
+  }
+  bool is_tried(const Range& range) const { return book_.count(pairing_of(range)) > 0; }
+
+  Effect effect_of(const Range& range) const {
+    return target_.is_failure ? book_.breakage(pairing_of(range), target_.benchmark)
+                              : book_.slowdown(pairing_of(range), target_.benchmark);
+  }
+
+  /// False if it has had all its trials.
+  bool want(const Range& range) {
+    if (book_.count(pairing_of(range)) >= TrialBook::most_trials) return false;
+    wanted.insert(pairing_of(range));
+    return true;
+  }
+
+  /// The parts of a range add up to the whole, so its own trial is needed only where their sum is unclear.
+  Finding search(const std::string& from, const std::string& to, bool is_confirmed,
+                 std::vector<Blame>& blames) {
+    const Range range{from, ancestry_.path(from, to)};
+    if (range.commits.empty() || !is_usable(from) || !is_usable(to)) return Finding::unclear;
+    const std::vector<Range> parts = parts_of(range);
+    Effect whole = effect_of(range);
+    Finding finding = is_confirmed ? Finding::worse : judge(whole, threshold_, target_count_);
+    if (finding == Finding::unclear && !parts.empty()) {
+      Effect sum = effect_of(parts[0]);
+      for (std::size_t i = 1; i < parts.size(); ++i) sum = sum + effect_of(parts[i]);
+      if (sum.rules_out(threshold_, doubt_of_part)) return Finding::same;
+      if (judge(sum, threshold_, target_count_) == Finding::worse) finding = Finding::worse;
+      if (finding == Finding::worse || !is_tried(range)) whole = sum;
+    }
+    if (finding == Finding::worse) explain(range, whole, true, blames);
+    if (finding != Finding::unclear) return finding;
+
+    const bool has_begun =
+        parts.empty() || std::ranges::any_of(parts, [&](const auto& part) { return is_tried(part); });
+    if (has_begun && !want(range)) return finding;
+    // Meanwhile the search goes on where a part stands out, but nobody is blamed yet.
+    std::vector<Blame> early;
+    for (const auto& part : parts) {
+      const Effect effect = effect_of(part);
+      if (!is_tried(part)) want(part);
+      if (effect.size > threshold_ && effect.p_value() < doubt_of_part) explain(part, effect, false, early);
+    }
+    return finding;
+  }
+
+  /// Finds what in a range makes up its effect. `is_certain`: the range itself needs no further trial.
+  void explain(const Range& range, const Effect& whole, bool is_certain, std::vector<Blame>& blames) {
+    is_certain = is_certain || whole.p_value() < doubt_of_blame;
+    const std::vector<Range> parts = parts_of(range);
+    if (!parts.empty() && explain_by_parts(parts, whole.size, blames)) return;
+    if (!is_certain) {
+      want(range);
+    } else if (parts.empty() ? !explain_merge(range, blames) : !target_.is_failure) {
+      const auto ratio =
+          target_.is_failure ? std::nullopt : book_.ratio(pairing_of(range), target_.benchmark);
+      // A range whose effect is only the sum of its parts has no ratio yet.
+      if (is_tried(range) || !want(range))
+        blames.push_back({range.commits, range.base, ratio, whole, !parts.empty()});
+    }
+  }
+
+  /// False if no part stands out, and no trial is left that could change that.
+  bool explain_by_parts(const std::vector<Range>& parts, double size, std::vector<Blame>& blames) {
+    // Two commits may cross the threshold together.
+    const double least = std::min(threshold_, std::max(size, threshold_) / 3);
+    double explained = 0;
+    std::vector<std::pair<const Range*, Effect>> others;
+    for (const auto& part : parts) {
+      const Effect effect = effect_of(part);
+      if (effect.size > least && effect.p_value() < doubt_of_part) {
+        explained += effect.size;
+        explain(part, effect, false, blames);
+      } else {
+        others.emplace_back(&part, effect);
+      }
+    }
+    const bool is_explained = explained > 0 && size - explained < threshold_;
+    bool goes_on = explained > 0;
+    for (const auto& [part, effect] : others) {
+      const bool is_open = is_explained
+                               ? effect.size > threshold_
+                               : !effect.rules_out(explained > 0 ? threshold_ : least, doubt_of_clearing);
+      if (is_open && want(*part)) goes_on = true;
+    }
+    return goes_on;
+  }
+
+  /// False if the range is not a merge whose branch has, or may have, the answer.
+  bool explain_merge(const Range& range, std::vector<Blame>& blames) {
+    if (range.commits.size() != 1) return false;
+    const std::size_t blamed = blames.size();
+    const std::set<Pairing> wanted_before = std::exchange(wanted, {});
+    for (const auto& [fork, tip] : ancestry_.branches(range.commits[0], range.base))
+      search(fork, tip, false, blames);
+    const bool goes_on = !wanted.empty();
+    wanted.insert(wanted_before.begin(), wanted_before.end());
+    return goes_on || blames.size() > blamed;
+  }
+
+  const TrialBook& book_;
+  Ancestry& ancestry_;
+  const Target& target_;
+  int width_;
+  std::size_t target_count_;
+  double threshold_;
+  /// The bad end does not build, so a commit that does not build is what is sought.
+  bool is_about_build_;
+};
+
+void add_targets(const TrialBook& book, const Pairing& ends, const std::string& pattern,
+                 std::vector<Target>& targets) {
+  const std::string place = ends.cell.empty() ? "" : " in the cell " + ends.cell;
+  const TrialBook::Health good = book.health(ends.cell, ends.base, "");
+  if (good.worked == 0) {
+    throw Error("the good commit " + ends.base.substr(0, 7) +
+                    (good.unbuilt > 0 ? " does not build" : " fails") + place,
+                "choose a good commit that the suite can measure");
+  }
+  if (book.health(ends.cell, ends.next, "").worked == 0) return targets.push_back({ends, "", true});
+  for (const auto& name : book.benchmarks(ends.cell, ends.base)) {
+    const TrialBook::Health bad = book.health(ends.cell, ends.next, name);
+    if (results::fits_pattern(name, pattern) && (bad.worked > 0 || bad.lacked == 0))
+      targets.push_back({ends, name, bad.worked == 0});
+  }
+}
+
+}  // namespace
+
+Finding judge(const Effect& effect, double threshold, std::size_t count) {
+  if (effect.size > threshold && effect.p_value() < doubt_of_ends / static_cast<double>(count))
+    return Finding::worse;
+  // To rule out the threshold itself would take many more trials on a noisy node.
+  const double limit = effect.size < threshold / 2 ? 1.8 * threshold : threshold;
+  return effect.rules_out(limit, doubt_of_clearing / 2) ? Finding::same : Finding::unclear;
+}
+
+std::vector<Target> find_targets(TrialBook& book, Ancestry& ancestry, const std::vector<Pairing>& ends,
+                                 const std::string& pattern, int width) {
+  std::vector<Pairing> round;
+  for (const auto& [cell, good, bad] : ends) {
+    const auto parts =
+        cut_range({good, ancestry.path(good, bad)}, width, [](const std::string&) { return true; });
+    for (const auto& part : parts) round.push_back({cell, part.base, part.commits.back()});
+    if (parts.empty()) round.push_back({cell, good, bad});
+  }
+  book.run(round, width);
+  // An end may have met a fault of the cluster, or a neighbour that hangs.
+  std::vector<Pairing> unknown;
+  std::ranges::copy_if(ends, std::back_inserter(unknown), [&](const Pairing& pair) {
+    return !book.health(pair.cell, pair.base, "").is_known() ||
+           !book.health(pair.cell, pair.next, "").is_known();
+  });
+  if (!unknown.empty()) book.run(unknown, width);
+  std::vector<Target> targets;
+  for (const auto& pair : ends) add_targets(book, pair, pattern, targets);
+  return targets;
+}
+
+std::vector<Answer> bisect(TrialBook& book, Ancestry& ancestry, const std::vector<Target>& targets,
+                           int width) {
+  for (;;) {
+    std::vector<Answer> answers;
+    std::set<Pairing> wanted;
+    for (const auto& target : targets) {
+      Search search(book, ancestry, target, width, targets.size());
+      answers.push_back(search.answer());
+      wanted.merge(search.wanted);
+    }
+    if (wanted.empty()) return answers;
+    book.run({wanted.begin(), wanted.end()}, width);
+  }
+}
+
+}  // namespace bridge::bench

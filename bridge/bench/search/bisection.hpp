@@ -1,0 +1,53 @@
+#pragma once
+
+#include "bridge/bench/search/ancestry.hpp"
+#include "bridge/bench/search/trials.hpp"
+
+namespace bridge::bench {
+
+inline constexpr int default_width = 8;
+
+/// A benchmark that may be worse at the second commit of `ends`.
+struct Target {
+  Pairing ends;
+  /// Empty for the cell's whole command, or its build.
+  std::string benchmark;
+  bool is_failure = false;
+  /// Whether the ends are already known to differ.
+  bool is_confirmed = false;
+};
+
+struct Blame {
+  /// Oldest first. Several where commits that cannot be measured hide the answer.
+  Strings commits;
+  /// The commit before them.
+  std::string base;
+  std::optional<double> ratio;
+  Effect effect;
+  /// They can be measured, but none of them stands out.
+  bool is_gradual = false;
+};
+
+struct Answer {
+  enum class Kind { same, unclear, found };
+
+  Target target;
+  Kind kind = Kind::unclear;
+  std::vector<Blame> blames;
+};
+
+enum class Finding { worse, same, unclear };
+/// Whether an effect is beyond the threshold. `count` effects are judged together, and all share one small
+/// chance of a false `worse`.
+Finding judge(const Effect& effect, double threshold, std::size_t count);
+
+/// Makes the first round of a search from `good` to `bad`, which shows the benchmarks that fit `pattern`.
+std::vector<Target> find_targets(TrialBook& book, Ancestry& ancestry, const std::vector<Pairing>& ends,
+                                 const std::string& pattern, int width);
+
+/// Cuts each range into `width` parts, and pairs the two ends of each part. Only the parts that have made a
+/// target worse are cut again, and only those that leave it open are measured again.
+std::vector<Answer> bisect(TrialBook& book, Ancestry& ancestry, const std::vector<Target>& targets,
+                           int width);
+
+}  // namespace bridge::bench

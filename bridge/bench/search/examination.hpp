@@ -1,0 +1,41 @@
+#pragma once
+
+#include "bridge/bench/search/screening.hpp"
+#include "bridge/results/conclusions.hpp"
+
+namespace bridge::bench {
+
+/// A night to be examined.
+struct Case {
+  /// By cell, oldest first. The last is the night in question.
+  std::map<std::string, std::vector<Night>> nights;
+  /// What the history alone says of it.
+  results::Comparison comparison;
+  std::vector<Regression> known;
+  results::Rules rules;
+  bool confirms = true;
+  bool bisects = true;
+};
+
+struct Examination {
+  /// By cell.
+  std::map<std::string, results::Judgements> judgements;
+  std::vector<Regression> found;
+  /// Known ones, with `mended_at` set.
+  std::vector<Regression> mended;
+  /// Where the machine has changed and the code has not. The second has those that name a lasting change of
+  /// this night, such as a new driver.
+  Strings notes;
+  Strings lasting_notes;
+};
+
+/// Screens the night, measures each suspect again beside its last good commit, and bisects what is confirmed.
+/// Where that cannot be done, the history's verdict stands. It has no I/O but the lab's.
+Examination examine(const Case& night, Lab& lab, Ancestry& ancestry);
+
+/// "+10.2%".
+std::string percent_change(double ratio);
+/// "12 pairs of runs on one node, p = 3e-05".
+std::string describe_effect(const Effect& effect, bool is_failure);
+
+}  // namespace bridge::bench

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "bridge/bench/search/bisection.hpp"
+
+namespace bridge::bench {
+
+/// One run of a cell.
+struct Night {
+  std::string commit;
+  results::Run run;
+};
+
+/// A benchmark that has become worse, or has begun to fail.
+struct Regression {
+  Target target;
+  /// Nothing for a failure.
+  std::optional<double> ratio;
+  /// The benchmark's usual value before it.
+  double level = 0;
+  std::string unit;
+  /// In words.
+  std::string evidence;
+  std::vector<Blame> blames;
+  /// Why it has no blame, in words.
+  std::string obstacle;
+  /// The commit at which it was found to be gone; empty while it lasts.
+  std::string mended_at;
+};
+
+/// A benchmark whose last night calls for a closer look.
+struct Suspect {
+  /// From the last good commit to that night's.
+  Target target;
+  /// The night of the last good commit.
+  const Night* reference = nullptr;
+  /// The usual value, and that night's.
+  double level = 0;
+  double value = 0;
+  std::string unit;
+  results::Better better = results::Better::lower;
+  /// Set if the suspicion is that this known regression has been mended.
+  const Regression* mends = nullptr;
+};
+
+/// Picks from a cell's last night what is worth measuring again. It leans far towards suspicion, since the
+/// trials that follow clear what is innocent. `alarms` are suspects anyway, unless they are `known`.
+std::vector<Suspect> screen_cell(const std::string& cell, const std::vector<Night>& nights,
+                                 const std::vector<Regression>& known, const Strings& alarms,
+                                 const results::Rules& rules);
+
+}  // namespace bridge::bench

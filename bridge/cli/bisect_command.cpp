@@ -1,0 +1,87 @@
+#include "bridge/bench/range_search.hpp"
+#include "bridge/cli/result_flags.hpp"
+#include "bridge/cli/suite_flags.hpp"
+#include "support/log.hpp"
+
+namespace bridge::cli {
+namespace {
+
+bench::RangeQuestion question_of(const Arguments& arguments, const bench::Checkout& checkout) {
+  if (!arguments.has("good") || !arguments.has("bad"))
+    throw Error("bisect needs both ends of the range", "give --good REF and --bad REF");
+  auto question = bench::RangeQuestion::of(checkout, *arguments.value("good"), *arguments.value("bad"));
+  question.pattern = arguments.value("benchmark").value_or(question.pattern);
+  question.width = arguments.integer("width", 1, 256).value_or(question.width);
+  return question;
+}
+
+int run_bisect(const Arguments& arguments) {
+  const bench::BenchRequest request = suite_request_of(arguments);
+  const bench::RangeQuestion question = question_of(arguments, request.checkout);
+  if (!arguments.has("allow-fork")) refuse_fork();
+  const std::vector<SiteShare> shares = shares_by_site(arguments, request, WithoutSite::refuse);
+  catch_interrupts();
+  auto started = on_each_site(shares, [&question](const SiteShare& share) {
+    Cluster cluster(share.site);
+    return bench::search_range(cluster, share.request, question);
+  });
+  Json culprits = Json::array();
+  bench::RangeOutcome all;
+  for (auto& site : started) {
+    const bench::RangeOutcome outcome = site.get();
+    for (const auto& culprit : outcome.culprits) culprits.push_back(results::culprit_to_json(culprit));
+    append(all.lines, outcome.lines);
+    all.unclear += outcome.unclear;
+    all.rounds = std::max(all.rounds, outcome.rounds);
+    all.allocations += outcome.allocations;
+  }
+  if (arguments.has("json")) {
+    Json document;
+    document["culprits"] = culprits;
+    document["rounds"] = all.rounds;
+    document["allocations"] = all.allocations;
+    document["unclear"] = all.unclear;
+    print_masked(document);
+  } else {
+    for (const auto& line : all.lines) log::print(printable(log::mask(line)) + "\n");
+  }
+  log::info("{} round{}, {} allocations", all.rounds, all.rounds == 1 ? "" : "s", all.allocations);
+  if (!culprits.empty()) return 0;
+  log::failure(all.unclear > 0 ? "the ends do not differ by more than the noise, so no commit is blamed"
+                               : fmt::format("the ends do not differ: nothing is worse at {} than at {}",
+                                             question.bad.substr(0, 7), question.good.substr(0, 7)),
+               all.unclear > 0 ? "raise --rounds, or ask for a quieter node with --slurm-options=--exclusive"
+                               : "for a smaller change, lower --threshold");
+  return 1;
+}
+
+}  // namespace
+
+Command bisect_command() {
+  return {
+      .name = "bisect",
+      .section = Section::benchmarks,
+      .summary = "Find the commits that made a benchmark worse, several at once",
+      .operands = "SUITE.toml",
+      .least_operands = 1,
+      .most_operands = 1,
+      .flags = Flags{{"good", "REF", "A commit from before the change"},
+                     {"bad", "REF", "A descendant of it that has the change"},
+                     {"benchmark", "PATTERN", "Only benchmarks of this name, in which * is any text"},
+                     {"only", "KEY=VALUE", "Only the cells with this value (repeatable)"},
+                     {"width", "N", "How many commits of a cell are measured at once (default 8)"},
+                     {"rounds", "N", "How often a job runs each of its two commits (default 6)"},
+                     {"out", "DIR", "Where its progress and the culprits are kept (default bench-results)"},
+                     {"slurm-options", "OPTIONS", "sbatch options, laid over the suite's"},
+                     {"lease", "DURATION",
+                      "End the jobs when unwatched for this long, or off (default under CI: 10m)"},
+                     {"project", "NAME", "Scopes builds and caches (default: the origin's URL)"},
+                     {"allow-fork", "", "Run a pull request from a fork"}} +
+               rule_flags() + site_flags() + Flags{json_flag()},
+      .details =
+          "Each job runs two commits alternately on one node. The checkout is not touched, and the same "
+          "command goes on after a crash. Exits 0 with an answer, and 1 if the ends do not differ.",
+      .run = run_bisect};
+}
+
+}  // namespace bridge::cli

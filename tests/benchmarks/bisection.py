@@ -1,0 +1,122 @@
+"""A compiled benchmark among busy neighbours: unchanged nights, and a planted slowdown beside `git bisect run`."""
+
+import json
+import random
+import re
+import subprocess
+import time
+
+from harness import Sandbox, wait_until
+from harness.measure import Setup, finish, seconds, show
+
+NODES = "".join(f'[nodes.n{number}]\npartitions = ["main"]\n' for number in range(8))
+PROGRAM = r"""#include <stdio.h>
+#include <time.h>
+static unsigned table[1 << 14];
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1e6 + time.tv_nsec / 1e3;
+}
+int main(void) {
+  unsigned state = 1;
+  puts("name,unit,value");
+  for (int sample = 0; sample < 101; ++sample) {
+    double start = now();
+    for (int step = 0; step < STEPS; ++step) state = state * 1664525 + 1013904223 + table[state >> 18]++;
+    printf("walk,us,%.3f\n", now() - start);
+  }
+  return state == 0;
+}
+"""
+SUITE = 'build = "cc -O2 -o walk walk.c"\ncommand = "./walk >r.csv"\nresults = "r.csv"\n'
+# What a person would write: one build, six runs, and a cut halfway between the two levels.
+BY_HAND = """#!/bin/bash
+rsync -az --exclude=.git -e "ssh -F $1" ./ login:work/ || exit 255
+ssh -F "$1" login "cd work && sbatch --wait --wrap 'cc -O2 -o walk walk.c; for n in 1 2 3 4 5 6; do ./walk; done >r.csv' >/dev/null
+  grep walk r.csv | cut -d , -f 3 | sort -n | sed -n 303p" | tee /dev/stderr | awk -v cut="$2" '{ exit $1 > cut }'
+"""
+NEIGHBOUR = "gzip </dev/urandom >/dev/null"
+
+
+def commit(setup, number, steps=30000):
+    setup.runner.write("walk.c", f"// Change {number}\n#define STEPS {steps}\n{PROGRAM}")
+    return setup.runner.commit(f"Change {number}")
+
+
+def neighbours(sandbox, count):
+    for _ in range(count):
+        sandbox.ssh(f"sbatch --job-name=neighbour --wrap '{NEIGHBOUR}'")
+    wait_until(lambda: sandbox.queue("%T") == ["RUNNING"] * count)
+
+
+def clear(sandbox):
+    sandbox.slurm("scancel", "--name=neighbour")
+    wait_until(lambda: not sandbox.queue())
+
+
+def unchanged_nights(setup):
+    dice, alerts, suspects, values = random.Random(1), 0, 0, []
+    for night in range(21):
+        commit(setup, night)
+        neighbours(setup.sandbox, dice.choice([0, 0, 1, 3]))
+        outcome = json.loads(setup.bridge("bench", "suite.toml", "--json"))
+        clear(setup.sandbox)
+        (row,) = outcome["benchmarks"]
+        alerts += len(outcome["alerts"])
+        suspects += bool(re.search("measured again|machine has changed|too noisy", row["note"]))
+        values.append(row["new"])
+    figures = f"from {min(values):.0f} to {max(values):.0f} us, {suspects} measured again; alerts: "
+    show("20 unchanged nights", figures, alerts, 0)
+
+
+def allocated_seconds(sandbox, first_job):
+    rows = sandbox.slurm("squeue", "--states=all", "--noheader", "--format=%A %j %M").splitlines()
+    spans = [row.split()[-1].split(":") for row in rows if int(row.split()[0]) >= first_job and "neighbour" not in row]
+    return len(spans), sum(int(minutes) * 60 + int(rest) for minutes, rest in spans)
+
+
+def next_job(sandbox):
+    return int(sandbox.ssh("sbatch --parsable --wait --wrap true")) + 1
+
+
+def planted_slowdown(setup):
+    commits = [commit(setup, number, 33000 if number >= 37 else 30000) for number in range(65)]
+    flags = ["bisect", "suite.toml", "--good", commits[0], "--bad", commits[64], "--json"]
+    sandbox, times = setup.sandbox, {}
+    for title, count in (("busy neighbours", 2), ("free nodes", 0)):
+        first = next_job(sandbox)
+        neighbours(sandbox, count)
+        start = time.monotonic()
+        found = json.loads(setup.bridge(*flags))
+        times[title] = time.monotonic() - start
+        clear(sandbox)
+        assert [each["commits"] for each in found["culprits"]] == [[commits[37]]], found
+        figures = "{:.1f} s, {} allocations of {} s in all; rounds: ".format(
+            times[title], *allocated_seconds(sandbox, first)
+        )
+        show(f"A 10% slowdown among 64 commits, {title}", figures, found["rounds"], 3)
+
+    script = setup.runner.write("../by_hand", BY_HAND)
+    setup.runner.git("checkout", "--quiet", commits[0])
+    level = subprocess.run([script, setup.config, "1e9"], cwd=setup.runner.repo, capture_output=True, text=True).stderr
+    first = next_job(sandbox)
+    setup.runner.git("bisect", "start", commits[64], commits[0])
+    by_hand = seconds(lambda: setup.call("git", "bisect", "run", script, setup.config, float(level) * 1.05))
+    verdict = "right" if setup.runner.git("rev-parse", "refs/bisect/bad") == commits[37] else "wrong"
+    figures = "{:.1f} s, {} rounds of one allocation, {} s in all".format(by_hand, *allocated_seconds(sandbox, first))
+    show(
+        "git bisect run with sbatch --wait",
+        f"{figures}, and the {verdict} commit; ours over that: ",
+        times["free nodes"] / by_hand,
+        0.5,
+    )
+
+
+with Sandbox(nodes=NODES) as cluster:
+    for measure in (unchanged_nights, planted_slowdown):
+        with Setup(cluster) as project:
+            project.runner.write("suite.toml", SUITE)
+            project.runner.write(".gitignore", "/bench-results\n")
+            measure(project)
+finish()
