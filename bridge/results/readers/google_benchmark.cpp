@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "bridge/results/readers/readers.hpp"
+#include "bridge/results/readers/sheet.hpp"
 #include "bridge/results/units.hpp"
 #include "support/json.hpp"
 
@@ -61,6 +62,35 @@ std::string run_name_of(const Json& row) {
   return row.at(row.contains("run_name") ? "run_name" : "name");
 }
 
+/// A row of the CSV as the JSON has it. Only its name tells that it is an aggregate.
+Json google_row_of(const Sheet& sheet, const CsvRow& cells, const std::set<std::string>& names) {
+  const auto text = [&](const std::string& column) {
+    return contains_item(sheet.columns(), column) ? sheet.cell(cells, column) : "";
+  };
+  const std::string name = text("name");
+  Json row{{"name", name}};
+  if (!text("time_unit").empty()) row["time_unit"] = text("time_unit");
+  if (to_lower(text("error_occurred")) == "true")
+    row.update({{"error_occurred", true}, {"error_message", text("error_message")}});
+  row["skipped"] =
+      to_lower(text("error_occurred")) == "false" || name.ends_with("_BigO") || name.ends_with("_RMS");
+  if (row.contains("error_occurred") || row["skipped"]) return row;
+  const std::string stem = name.substr(0, name.rfind('_'));
+  if (stem != name && names.contains(stem + "_stddev")) {
+    row.update(
+        {{"run_name", stem}, {"run_type", "aggregate"}, {"aggregate_name", name.substr(stem.size() + 1)}});
+    row["repetitions"] = std::max<std::int64_t>(parse_integer(text("iterations")).value_or(0), 0);
+  }
+  row["real_time"] = sheet.number(cells, "real_time");
+  for (std::size_t at = 0; at < sheet.columns().size(); ++at) {
+    const std::string& column = sheet.columns()[at];
+    if (is_sheet_number(sheet.cell(cells, column)) && !is_standard_key(column) && column != "name" &&
+        column != "label")
+      row[sheet.titles()[at]] = sheet.number(cells, column);
+  }
+  return row;
+}
+
 std::string iree_device(const Json& info) {
   const Json& device = info.at("device_info");
   const std::string runner = info.at("runner");
@@ -80,6 +110,21 @@ ResultFile read_google_benchmark(const Json& document) {
     hardware += ", " + format_bytes(caches.back().value("size", std::uint64_t{0})) + " cache";
   }
   return all.finish(hardware);
+}
+
+MaybeResults read_google_sheet(const std::string& text) {
+  auto sheet = Sheet::find(text, {"name", "iterations", "real_time", "cpu_time"});
+  if (!sheet) return std::nullopt;
+  sheet->learn_decimal_mark({"real_time", "cpu_time"});
+  std::set<std::string> names;
+  sheet->for_each_row(
+      [&](const CsvRow& cells, bool /*is_last*/) { names.insert(sheet->cell(cells, "name")); });
+  Collector all;
+  sheet->for_each_row([&](const CsvRow& cells, bool /*is_last*/) {
+    const Json row = google_row_of(*sheet, cells, names);
+    add_google_row(all, row, run_name_of(row));
+  });
+  return all.finish();
 }
 
 ResultFile read_iree(const Json& document) {

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -9,8 +11,8 @@
 namespace bridge::results {
 namespace {
 
-/// Google Benchmark and Python write NaN and Infinity, which JSON lacks; they become null.
-std::string make_strict(std::string_view text) {
+/// Google Benchmark and Python write NaN and Infinity, which JSON lacks; they become `stand_in`.
+std::string make_strict(std::string_view text, std::string_view stand_in = "null") {
   constexpr std::size_t most_values = 10'000'000;
   std::string strict;
   std::size_t copied = 0;
@@ -30,7 +32,7 @@ std::string make_strict(std::string_view text) {
     } else if (letter == 'N' || letter == 'I' || letter == '-') {
       for (const std::string_view word : {"NaN", "-NaN", "Infinity", "-Infinity"}) {
         if (!text.substr(at).starts_with(word)) continue;
-        strict.append(text.substr(copied, at - copied)).append("null");
+        strict.append(text.substr(copied, at - copied)).append(stand_in);
         copied = at + word.size();
         at = copied - 1;
         break;
@@ -155,6 +157,10 @@ bool is_futhark_program(const Json& entry) {
 
 ResultFile read_document(const Json& document) {
   if (has_items_with(document, {"name", "unit", "value"})) return read_list(document);
+  for (const auto read : {read_nvbench, read_pyperf, read_jmh, read_julia, read_llama_json,
+                          read_criterion_messages, read_bencher}) {
+    if (auto file = read(document)) return std::move(*file);
+  }
   if (has_items_with(document, {"name", "value"}))
     throw UnknownFormat("its items have no unit", "give each a name, a unit and a value");
   if (!document.is_object()) throw unknown_format();
@@ -181,6 +187,34 @@ bool only_starts_like_json(std::string_view text) {
   return first_line.starts_with('[') && first_line.find(']') < first_line.find_first_of("{\"");
 }
 
+/// llama-bench and cargo-criterion can write an object on each line.
+MaybeResults read_json_lines(const std::string& text) {
+  Json lines = Json::array();
+  for (const auto& line : split_lines(trim(text))) {
+    if (lines.emplace_back(Json::parse(line, nullptr, false)).is_object()) continue;
+    lines.erase(lines.size() - 1);
+    if (trim(line).empty()) continue;
+    if (!read_llama_json(lines) && !read_criterion_messages(lines)) return std::nullopt;
+    throw cut_short(fmt::format("what follows its first {} lines is not JSON", lines.size()));
+  }
+  auto file = read_llama_json(lines);
+  return file ? file : read_criterion_messages(lines);
+}
+
+ResultFile read_json_text(const std::string& text, const std::string& strict) {
+  try {
+    const Json document = Json::parse(strict);
+    // For asv, null is a failure and NaN is not.
+    if (document.contains("commit_hash")) {
+      if (auto file = read_asv(Json::parse(make_strict(text, "false")))) return std::move(*file);
+    }
+    return read_document(document);
+  } catch (const Json::parse_error&) {
+    if (auto file = read_json_lines(strict)) return std::move(*file);
+    throw;
+  }
+}
+
 }  // namespace
 
 ResultFile read_json_results(const std::string& text) {
@@ -189,8 +223,9 @@ ResultFile read_json_results(const std::string& text) {
   };
   const std::string strict = make_strict(text);
   try {
-    return read_document(Json::parse(strict));
+    return read_json_text(text, strict);
   } catch (const Json::parse_error& error) {
+    if (auto file = read_log(text)) return std::move(*file);
     if (only_starts_like_json(strict)) throw unknown_format();
     throw Error("its JSON is truncated or damaged: " + cause(error),
                 "check that the benchmark ran to its end");

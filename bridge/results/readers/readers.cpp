@@ -11,10 +11,16 @@
 namespace bridge::results {
 
 UnknownFormat unknown_format() {
-  return UnknownFormat(
-      "its format is not known",
-      "give the output of Futhark, Google Benchmark, hyperfine, pytest-benchmark, Catch2 (XML) or "
-      "IREE, a JSON list of {name, unit, value}, or CSV with those three columns");
+  return UnknownFormat("its format is not known",
+                       "give the output of Futhark, Google Benchmark, IREE, hyperfine, pytest-benchmark, "
+                       "Catch2 (XML), NVBench, nccl-tests, OSU, "
+                       "llama-bench, Triton, pyperf, asv, JMH, BenchmarkTools.jl, go test, criterion or "
+                       "Bencher; a JSON list of {name, unit, value}; "
+                       "or CSV with those three columns. A suite's [[metrics]] takes numbers from any log");
+}
+
+Error cut_short(const std::string& sign) {
+  return Error("it is truncated: " + sign, "check that the benchmark ran to its end");
 }
 
 UnknownFormat nested_too_deeply() {
@@ -55,6 +61,25 @@ void Collector::add_sample(const std::string& name, const std::string& unit, dou
   } else {
     measurement.failure = "it has no value";
   }
+}
+
+Measurement& Collector::add_counter(const std::string& name, const std::string& label,
+                                    const std::string& unit, double value) {
+  add_sample(name + " [" + label + "]", unit, value);
+  Measurement& counter = at(name + " [" + label + "]", unit);
+  counter.is_counter = true;
+  return counter;
+}
+
+Measurement& Collector::add_summary(const std::string& name, const std::string& unit,
+                                    const Summary& summary) {
+  Measurement& measurement = at(unused_name(name), unit);
+  if (std::isfinite(summary.mean) && std::isfinite(summary.median.value_or(0)))
+    measurement.summary = summary;
+  else
+    measurement.failure = "it has no value";
+  if (!std::isfinite(summary.deviation.value_or(0))) measurement.summary.deviation.reset();
+  return measurement;
 }
 
 std::string Collector::unused_name(const std::string& name) {

@@ -27,7 +27,7 @@ TEST_CASE("any series of trees is rebuilt exactly from its packs") {
       }
       const PackPlan plan = plan_packs(entries, digests, std::exchange(offered, {}));
       Tree unpacked;
-      for (const auto& [pack, stale] : plan.reused) {
+      for (const auto& [pack, stale, provided] : plan.reused) {
         for (const auto& entry : packs.at(pack).entries) unpacked[entry.path] = entry.digest;
         for (const auto& path : stale) unpacked.erase(path);
         offered.push_back(packs.at(pack));
