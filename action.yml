@@ -1,5 +1,5 @@
 name: slurm-bridge
-description: Run a step on a Slurm cluster over SSH, and bring its results back
+description: Run a step or a whole pipeline on a Slurm cluster over SSH, and bring its results back
 branding:
   icon: server
   color: blue
@@ -7,6 +7,20 @@ branding:
 inputs:
   run:
     description: The commands, as in any step. They may begin with a shebang and with SBATCH directives
+  pipeline:
+    description: Instead of run, a workflow or a Buildkite pipeline for ci run
+  job:
+    description: Only these jobs of the pipeline, one a line
+  input:
+    description: The pipeline's inputs, NAME=VALUE a line
+  var:
+    description: The pipeline's vars, NAME=VALUE a line
+  artifacts:
+    description: Where the pipeline's artifacts go
+  rerun-failed:
+    description: The id of a run of the pipeline whose passed jobs are reused
+  report-status:
+    description: true to set a commit status for each job of the pipeline, with the step's variable GITHUB_TOKEN
   host:
     description: "[USER@]HOST[:PORT] of the login node"
   ssh-key:
@@ -22,6 +36,8 @@ inputs:
     description: Results to bring back, a pattern a line
   fetch-optional:
     description: Results that may be missing, a pattern a line
+  junit:
+    description: JUnit XML files whose failed tests go into the summary, a pattern a line
   fetch-to:
     description: Where results go
   env:
@@ -118,7 +134,7 @@ outputs:
     description: For slurm-bridge status, logs, wait, fetch and cancel
     value: ${{ steps.submit.outputs.run-id || steps.install.outputs.run-id }}
   outputs:
-    description: What the job wrote to GITHUB_OUTPUT, as a JSON object
+    description: What the job wrote to GITHUB_OUTPUT, as a JSON object. For a pipeline, such an object for each job
     value: ${{ steps.submit.outputs.outputs }}
 
 runs:
@@ -143,6 +159,14 @@ runs:
         BRIDGE: ${{ steps.install.outputs.binary }}
         RUN_ID: ${{ steps.install.outputs.run-id }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_PIPELINE: ${{ inputs.pipeline }}
+        INPUT_JOB: ${{ inputs.job }}
+        INPUT_INPUT: ${{ inputs.input }}
+        INPUT_VAR: ${{ inputs.var }}
+        INPUT_ARTIFACTS: ${{ inputs.artifacts }}
+        INPUT_RERUN_FAILED: ${{ inputs.rerun-failed }}
+        INPUT_REPORT_STATUS: ${{ inputs.report-status }}
+        INPUT_JUNIT: ${{ inputs.junit }}
         INPUT_HOST: ${{ inputs.host }}
         INPUT_SSH_KEY: ${{ inputs.ssh-key }}
         INPUT_SSH_PASSPHRASE: ${{ inputs.ssh-passphrase }}

@@ -71,11 +71,20 @@ fi
 INPUT_SLURM_OPTIONS=${INPUT_SLURM_OPTIONS//[$'\r\n']/ }
 pass_texts slurm-options fetch-to setup prepare image stage git-depth retries health-check queue-timeout lease project \
   group key result log-file publish-to via latest workspace retry-memory retry-memory-limit
-pass_lists fetch fetch-optional env secret module include cache
+pass_lists fetch fetch-optional junit env secret module include cache
 pass_switches no-stage no-learnt-excludes detach dry-run allow-fork gzip fresh-workspace
 [[ -n $INPUT_KEY ]] || options+=("--run-id=$RUN_ID")
-write_script
-command=("$BRIDGE" submit "${options[@]}" "$script")
+# The command itself refuses an option that is only the other's.
+pass_texts artifacts rerun-failed
+pass_lists job input var
+pass_switches report-status
+if [[ -n ${INPUT_PIPELINE-} ]]; then
+  [[ -z $INPUT_RUN ]] || refuse "the inputs run and pipeline exclude each other"
+  command=("$BRIDGE" ci run "${options[@]}" -- "$INPUT_PIPELINE")
+else
+  write_script
+  command=("$BRIDGE" submit "${options[@]}" "$script")
+fi
 setsid setpriv --pdeathsig TERM true 2>/dev/null || exec "${command[@]}"
 
 # A runner may kill this process outright and skip the clean-up step, as act does. The kernel then tells the bridge.

@@ -82,6 +82,18 @@ install_from_conda() {
   echo "${packages[*]}" >"$prefix/.packages"
 }
 
+# install_from_npm LIST: makes $BRIDGE_TOOLS/LIST/node_modules, unless it is up to date.
+install_from_npm() {
+  local prefix=$BRIDGE_TOOLS/$1 packages
+  mapfile -t packages < <(listed "$1")
+  [[ $(cat "$prefix/.packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+  command -v npm >/dev/null || fail "${packages[*]} come from npm; install npm first"
+  say "installing ${packages[*]} from npm"
+  rm -rf "$prefix" && mkdir -p "$prefix"
+  npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$prefix" "${packages[@]}"
+  echo "${packages[*]}" >"$prefix/.packages"
+}
+
 # build PRESET
 build() {
   say "building the preset $1"

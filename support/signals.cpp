@@ -46,6 +46,11 @@ void begin_clean_up(Milliseconds allowance) {
   clean_up_deadline = Clock::now() + allowance;
 }
 
+void forget_interrupt() {
+  clean_up_deadline = Clock::time_point();
+  first_signal = 0;
+}
+
 void pause_for(Milliseconds duration) {
   const auto end = Clock::now() + duration;
   for (check_interrupt(); Clock::now() < end; check_interrupt()) {

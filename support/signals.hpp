@@ -21,6 +21,8 @@ int interrupt_signal();
 void check_interrupt();
 /// Lets waits go on for this long despite the signal.
 void begin_clean_up(Milliseconds allowance);
+/// Ends the clean-up after a signal. The next signal counts as the first.
+void forget_interrupt();
 /// A sleep that `check_interrupt` can end.
 void pause_for(Milliseconds duration);
 

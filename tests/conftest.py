@@ -7,6 +7,7 @@ import signal
 import pytest
 from harness import Bridge, Relay, Sandbox
 from harness.emulated_site import EmulatedSite
+from harness.git_server import GitServer
 from harness.site import SandboxSite
 
 # Under nohup the binary would inherit the ignoring of it, and a handler is not inherited.
@@ -52,6 +53,12 @@ def runner(tmp_path):
     """The binary in a git repository, with no site."""
     with contextlib.closing(Bridge(tmp_path)) as machine:
         yield machine
+
+
+@pytest.fixture
+def server(runner):
+    """What `runner` reaches as https://github.com."""
+    return GitServer(runner)
 
 
 @pytest.fixture

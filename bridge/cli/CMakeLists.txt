@@ -1,5 +1,6 @@
 find_path(CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
-bridge_layer(cli USES admin bench ci sandbox serve EXCLUDE "/main\\.cpp$")
+find_package(pugixml REQUIRED)
+bridge_layer(cli USES admin bench ci sandbox serve LIBRARIES pugixml::pugixml EXCLUDE "/main\\.cpp$")
 target_include_directories(bridge_cli SYSTEM PRIVATE ${CLI11_INCLUDE})
 # CLI11 is slow to compile, so an edit to a command should not compile it again.
 set_source_files_properties(command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

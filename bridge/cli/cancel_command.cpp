@@ -1,5 +1,5 @@
 #include "bridge/cli/cancel_all.hpp"
-#include "bridge/cli/named_run.hpp"
+#include "bridge/cli/named_pipeline.hpp"
 #include "bridge/remote/run_calls.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
@@ -7,8 +7,7 @@
 namespace bridge::cli {
 namespace {
 
-int cancel_run(const Arguments& arguments) {
-  NamedRun named(arguments);
+int cancel_on_own_site(NamedRun& named, const Arguments& arguments) {
   std::unique_ptr<Coordinator> coordinator;
   try {
     coordinator = named.attach({});
@@ -29,6 +28,21 @@ int cancel_run(const Arguments& arguments) {
   if (arguments.has("json")) log::print(dump_json(run_to_json(run)) + "\n");
   log::info("{}: {}", run.run_id, has_ended(run.state) ? outcome_line(run) : "cancelled; Slurm is ending it");
   return 0;
+}
+
+int cancel_run(const Arguments& arguments) {
+  std::optional<NamedPipeline> pipeline;
+  try {
+    pipeline.emplace(arguments);
+  } catch (const DamagedRun& error) {
+    // A journal that cannot be read must not keep the jobs alive.
+    log::warn("{}", error.what());
+    NamedRun named(arguments);
+    return cancel_on_own_site(named, arguments);
+  }
+  const int status = cancel_on_own_site(pipeline->run(), arguments);
+  for (const auto& part : pipeline->attach_other_parts({})) part->cancel_attached();
+  return status;
 }
 
 int run_cancel(const Arguments& arguments) {

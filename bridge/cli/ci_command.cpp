@@ -1,6 +1,10 @@
 #include <algorithm>
 
+#include "bridge/admin/slurm_source.hpp"
+#include "bridge/ci/compile/suggest.hpp"
 #include "bridge/ci/load.hpp"
+#include "bridge/ci/run/pipeline_run.hpp"
+#include "bridge/cli/junit.hpp"
 #include "bridge/cli/log_printer.hpp"
 #include "bridge/cli/pipeline_report.hpp"
 #include "bridge/cli/site_flags.hpp"
@@ -36,7 +40,7 @@ Variables pipeline_secrets(const Arguments& arguments, bool with_values) {
   return secrets;
 }
 
-ci::Invocation invocation_of(const Arguments& arguments, const std::string& file, bool runs) {
+ci::Invocation invocation_of(const Arguments& arguments, const std::string& file, bool runs, bool fetches) {
   if (!fs::is_regular_file(file))
     throw Error("there is no file " + file, "name a workflow or a Buildkite pipeline");
   const Config config = config_of(arguments);
@@ -52,45 +56,77 @@ ci::Invocation invocation_of(const Arguments& arguments, const std::string& file
                             .vars = assignments_of(arguments, "var"),
                             .secrets = pipeline_secrets(arguments, runs),
                             .unblocked = arguments.values("unblock")};
+  invocation.label_sites = sites_of_labels(arguments, config, runs);
+  invocation.junit = arguments.values("junit");
+  invocation.repositories = std::make_shared<ci::Repositories>(fetches);
   for (const auto& text : arguments.values("slurm-options"))
     invocation.fallback_options = invocation.fallback_options.value_or(slurm::Options())
                                       .merge(slurm::Options::parse(text, "--slurm-options"));
   return invocation;
 }
 
-int run_ci(const Arguments& arguments) {
-  ci::Invocation invocation = invocation_of(arguments, arguments.operands()[0], true);
-  if (!arguments.has("allow-fork")) {
-    refuse_fork();
-    refuse_fork(ci::fork_of(ci::read_event(invocation.event_file)));
-  }
-  ci::Unit pipeline = ci::load_pipeline(invocation);
-  const ci::Preview preview = ci::preview_pipeline(pipeline, invocation);
-  ci::print_findings(preview.findings);
-  if (preview.has_errors()) return exit_bridge_failure;
+ci::RunSettings settings_of(const Arguments& arguments, const ci::Invocation& invocation) {
+  ci::RunSettings settings;
+  settings.artifacts = arguments.value("artifacts").value_or("ci-artifacts");
+  settings.project =
+      arguments.has("project") ? *arguments.value("project") : default_project(invocation.root);
+  settings.detaches = arguments.has("detach");
+  settings.lease = lease_of(arguments, settings.detaches ? std::nullopt : std::optional(pipeline_lease));
+  settings.queue_timeout = arguments.duration("queue-timeout");
+  settings.key = arguments.value("key").value_or("");
+  settings.run_id = arguments.value("run-id").value_or("");
+  settings.rerun_of = arguments.value("rerun-failed").value_or("");
+  settings.reports_status = arguments.has("report-status");
+  if (const auto file = arguments.value("config")) settings.config_file = fs::absolute(*file);
+  if (!settings.key.empty() && !settings.run_id.empty())
+    throw Error("--key and --run-id each name the run", "keep one of them");
+  if (arguments.has("rerun-failed") && settings.rerun_of.empty())
+    throw Error("--rerun-failed needs a run's id", "'slurm-bridge history' lists them");
+  return settings;
+}
 
-  ci::RunSettings settings{
-      .artifacts = arguments.value("artifacts").value_or("ci-artifacts"),
-      .project = arguments.has("project") ? *arguments.value("project") : default_project(invocation.root),
-      .lease = lease_of(arguments, pipeline_lease),
-      .queue_timeout = arguments.duration("queue-timeout")};
+/// Where nothing names a site, the first that a label names will do, if every job on a cluster has such a
+/// label.
+void choose_site(const Arguments& arguments, const ci::Preview& preview, ci::Invocation& invocation,
+                 ci::RunSettings& settings) {
   try {
     invocation.site = site_of(arguments, invocation.config);
   } catch (const Error& error) {
-    if (preview.needs_cluster()) throw;
-    settings.no_site = error;
+    Strings names;
+    for (const auto& job : preview.jobs) {
+      if (job.skipped.empty() && job.placement && !job.placement->local) names.push_back(job.placement->site);
+    }
+    if (contains_item(names, "") || (!names.empty() && !invocation.label_sites.contains(names[0]))) throw;
+    if (names.empty()) settings.no_site = error;
+    if (!names.empty()) invocation.site = invocation.label_sites.at(names[0]);
   }
-  LogPrinter logs(arguments.has("json") ? STDERR_FILENO : STDOUT_FILENO);
+}
+
+int run_ci(const Arguments& arguments) {
+  ci::Invocation invocation = invocation_of(arguments, arguments.operands()[0], true, true);
+  ci::RunSettings settings = settings_of(arguments, invocation);
+  if (!arguments.has("allow-fork")) refuse_fork(invocation.event_file);
+  ci::CheckedPipeline pipeline;
+  pipeline.unit = ci::load_pipeline(invocation);
+  pipeline.preview = ci::preview_pipeline(pipeline.unit, invocation);
+  ci::print_findings(pipeline.preview.findings);
+  if (pipeline.preview.has_errors()) return exit_bridge_failure;
+
+  choose_site(arguments, pipeline.preview, invocation, settings);
+  Cluster cluster(invocation.site);
+  LogPrinter logs(arguments.has("json") || settings.detaches ? STDERR_FILENO : STDOUT_FILENO);
   logs.names_jobs = true;
   const ci::PipelineResult result =
-      ci::run_pipeline(std::move(pipeline), preview, invocation, settings, logs);
+      ci::run_pipeline(std::move(pipeline), invocation, settings, cluster, logs);
   logs.finish();
+  if (!invocation.junit.empty() && result.result != "running")
+    show_pipeline_tests(result, settings.artifacts);
   report_pipeline(result, settings.artifacts, arguments.has("json"));
   return result.exit_code;
 }
 
 int convert_ci(const Arguments& arguments) {
-  const ci::Invocation invocation = invocation_of(arguments, arguments.operands()[0], false);
+  const ci::Invocation invocation = invocation_of(arguments, arguments.operands()[0], false, true);
   const ci::Preview preview = ci::preview_pipeline(ci::load_pipeline(invocation), invocation);
   ci::print_findings(preview.findings);
   if (preview.has_errors()) return exit_bridge_failure;
@@ -99,11 +135,53 @@ int convert_ci(const Arguments& arguments) {
   return 0;
 }
 
+int suggest_ci(const Arguments& arguments) {
+  std::vector<Strings> label_sets;
+  for (const auto& file : arguments.operands()) {
+    const ci::Invocation invocation = invocation_of(arguments, file, false, arguments.has("fetch-actions"));
+    const ci::Preview preview = ci::preview_pipeline(ci::load_pipeline(invocation), invocation);
+    for (const auto& job : preview.jobs) {
+      if (job.job.labels) label_sets.push_back(*job.job.labels);
+      if (!job.job.labels) log::warn("{}: the labels of {} are known only in a run", job.job.where, job.name);
+    }
+  }
+  const Config config = config_of(arguments);
+  Site site;
+  try {
+    site = site_of(arguments, config);
+  } catch (const Error& error) {
+    if (arguments.has("site") || env_value("SLURM_BRIDGE_SITE")) throw;
+    log::warn("{}, so no partition or GPU type is suggested", error.what());
+  }
+  ci::Hardware hardware;
+  if (!site.name.empty()) {
+    Cluster cluster(site);
+    admin::SlurmSource source(cluster, admin::Backend::cli);
+    const admin::Snapshot& snapshot = source.load({admin::Topic::nodes, admin::Topic::partitions});
+    hardware = {snapshot.nodes, snapshot.partitions};
+  }
+  const std::string text = ci::suggest_config(label_sets, config, site, hardware);
+  log::print(arguments.has("json") ? dump_json({{"config", text}}) + "\n" : text);
+  return 0;
+}
+
+std::string check_summary(const ci::Preview& preview, std::size_t unread) {
+  const auto errors = std::ranges::count_if(preview.findings, &ci::Finding::is_error);
+  const auto open =
+      std::ranges::count_if(preview.jobs, [](const ci::PlannedJob& job) { return !job.job.labels; });
+  std::string text =
+      errors > 0 ? fmt::format("{} problem(s)", errors) : fmt::format("ok, {} job(s)", preview.jobs.size());
+  if (errors == 0 && open > 0) text += fmt::format("; the labels of {} are known only in a run", open);
+  if (unread > 0) text += fmt::format("; {} remote part(s) not read", unread);
+  return text;
+}
+
 int check_ci(const Arguments& arguments) {
+  if (arguments.has("suggest")) return suggest_ci(arguments);
   Json files = Json::array();
   bool has_problem = false;
   for (const auto& file : arguments.operands()) {
-    const ci::Invocation invocation = invocation_of(arguments, file, false);
+    const ci::Invocation invocation = invocation_of(arguments, file, false, arguments.has("fetch-actions"));
     ci::Preview preview;
     try {
       preview = ci::preview_pipeline(ci::load_pipeline(invocation), invocation);
@@ -111,17 +189,11 @@ int check_ci(const Arguments& arguments) {
       preview.findings.push_back(ci::finding_of(error));
     }
     has_problem |= preview.has_errors();
-    files.push_back(preview_to_json(file, preview));
+    files.push_back(preview_to_json(file, preview, *invocation.repositories));
     if (arguments.has("json")) continue;
     ci::print_findings(preview.findings);
-    const auto errors = std::ranges::count_if(preview.findings, &ci::Finding::is_error);
-    const auto open =
-        std::ranges::count_if(preview.jobs, [](const ci::PlannedJob& job) { return !job.job.labels; });
-    log::print(
-        errors > 0
-            ? fmt::format("{}: {} problem(s)\n", printable(file), errors)
-            : fmt::format("{}: ok, {} job(s){}\n", printable(file), preview.jobs.size(),
-                          open > 0 ? fmt::format("; the labels of {} are known only in a run", open) : ""));
+    log::print(printable(file) + ": " + check_summary(preview, invocation.repositories->unread().size()) +
+               "\n");
   }
   if (arguments.has("json")) log::print(dump_json({{"files", files}}) + "\n");
   return has_problem ? 1 : 0;
@@ -151,10 +223,18 @@ Command ci_command() {
       .least_operands = 1,
       .most_operands = 1,
       .flags =
-          Flags{{"artifacts", "DIR", "Where artifacts go, a subfolder each (default ci-artifacts)"},
-                {"project", "NAME", "Scopes concurrency groups and caches (default: the origin's URL)"},
-                {"queue-timeout", "DURATION", "Fail a job that has not started by then"},
-                {"lease", "DURATION", "End the jobs when unwatched for this long, or off (default 10m)"}} +
+          Flags{
+              {"artifacts", "DIR", "Where artifacts go, a subfolder each (default ci-artifacts)"},
+              {"project", "NAME", "Scopes concurrency groups and caches (default: the origin's URL)"},
+              {"queue-timeout", "DURATION", "Fail a job that has not started by then"},
+              {"lease", "DURATION",
+               "End the jobs when unwatched for this long, or off (default 10m; off with --detach)"},
+              {"key", "TEXT", "Take up the run that has this key, instead of running again"},
+              {"run-id", "ID", "Choose the run's id, or take up the run that has it"},
+              {"detach", "", "Print the run id and return once the first jobs are queued; 'wait' goes on"},
+              {"rerun-failed", "RUN", "Reuse the outputs and artifacts of the jobs that passed in this run"},
+              {"report-status", "", "Set a commit status on GitHub for each job, with $GITHUB_TOKEN"},
+              junit_flag()} +
           common,
       .details = "Exits 1 if a job has failed, and 125 if the file, the bridge or the cluster has.",
       .run = run_ci};
@@ -165,7 +245,9 @@ Command ci_command() {
                         .least_operands = 1,
                         .most_operands = 1,
                         .flags = Flags{{"out", "DIR", "Where the scripts go (default ci-scripts)"}} + common,
-                        .details = "The scripts are for this commit and this event. It makes no connection.",
+                        .details =
+                            "The scripts are for this commit and this event. It fetches other repositories, "
+                            "and does not connect to the cluster.",
                         .run = convert_ci};
   const Command check{
       .name = "ci check",
@@ -174,8 +256,14 @@ Command ci_command() {
       .operands = "FILE...",
       .least_operands = 1,
       .most_operands = SIZE_MAX,
-      .flags = common,
-      .details = "It reads every job, also those that this event would skip. Exits 1 if it finds a problem.",
+      .flags =
+          Flags{{"fetch-actions", "", "Also read the actions, workflows and plugins of other repositories"},
+                {"suggest", "",
+                 "Print a slurm-bridge.toml for the labels, from the site's partitions and GPUs"}} +
+          common,
+      .details =
+          "It reads every job; what would stop one that this event skips is a warning. Without "
+          "--fetch-actions and --suggest it makes no connection. Exits 1 if it finds a problem.",
       .run = check_ci};
   return {.name = "ci", .section = Section::pipelines, .members = {run, convert, check}};
 }

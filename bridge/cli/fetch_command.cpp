@@ -1,18 +1,22 @@
-#include "bridge/cli/named_run.hpp"
+#include "bridge/cli/named_pipeline.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 
 namespace bridge::cli {
 namespace {
 
-int fetch_run(const Arguments& arguments) {
-  NamedRun named(arguments);
+RunRecord fetch_results(NamedRun& named) {
   if (const State state = named.glance().state; !has_ended(state)) {
     throw Error(fmt::format("the run {} is still {}", named.id(), state_name(state)),
                 "'slurm-bridge wait " + named.id() + "' fetches its results when it ends");
   }
   Observer nobody;
-  const RunRecord run = named.attach({.fetches = true})->run(nobody);
+  return named.attach({.fetches = true})->run(nobody);
+}
+
+int fetch_run(const Arguments& arguments) {
+  NamedPipeline pipeline(arguments);
+  const RunRecord run = pipeline ? pipeline.fetch() : fetch_results(pipeline.run());
   log::print(arguments.has("json") ? dump_json(run_to_json(run)) + "\n" : "");
   for (const auto& path : run.fetched) log::info("fetched {}", path);
   if (!run.fetch_error.empty()) throw Error(run.fetch_error, run.hint);

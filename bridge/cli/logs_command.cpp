@@ -1,5 +1,7 @@
+#include <algorithm>
+
 #include "bridge/cli/log_printer.hpp"
-#include "bridge/cli/named_run.hpp"
+#include "bridge/cli/named_pipeline.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 
@@ -50,15 +52,19 @@ void select_logs(LogPrinter& printer, const Arguments& arguments, const RunRecor
 
 int show_logs(const Arguments& arguments) {
   const bool follows = arguments.has("follow");
-  NamedRun named(arguments);
-  const auto coordinator =
-      named.attach({.role = follows ? Role::driver : Role::follower, .reads_logs = true});
+  NamedPipeline pipeline(arguments);
+  const Attachment attachment{.role = follows ? Role::driver : Role::follower, .reads_logs = true};
+  auto parts = pipeline.attach_other_parts(attachment);
+  parts.insert(parts.begin(), pipeline.run().attach(attachment));
+  RunRecord run = parts[0]->record();
+  for (std::size_t at = 1; at < parts.size(); ++at)
+    std::ranges::copy(parts[at]->record().jobs, std::back_inserter(run.jobs));
   LogPrinter stream;
   LogKeeper keeper;
   LogPrinter& printer = arguments.has("json") ? keeper : stream;
   printer.ends_on_write_error = true;
-  select_logs(printer, arguments, coordinator->record());
-  follows ? coordinator->run(printer) : coordinator->glance(printer);
+  select_logs(printer, arguments, run);
+  for (const auto& part : parts) follows ? part->run(printer) : part->glance(printer);
   if (arguments.has("json")) log::print(dump_json(keeper.document()) + "\n");
   return 0;
 }

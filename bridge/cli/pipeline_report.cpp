@@ -1,5 +1,10 @@
 #include "bridge/cli/pipeline_report.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "bridge/cli/junit.hpp"
 #include "bridge/results/compare/comparison_output.hpp"
 #include "support/log.hpp"
 #include "support/table.hpp"
@@ -43,6 +48,8 @@ Json pipeline_to_json(const ci::PipelineResult& run) {
                     {"local", job.local},
                     {"outputs", outputs},
                     {"summary", job.summary},
+                    {"annotations", job.annotations},
+                    {"reused_from", job.reused_from.empty() ? Json() : Json(job.reused_from)},
                     {"allocations", allocations}});
   }
   return {{"format_version", pipeline_format_version},
@@ -51,6 +58,7 @@ Json pipeline_to_json(const ci::PipelineResult& run) {
           {"exit_code", run.exit_code},
           {"jobs", jobs},
           {"artifacts", run.artifacts},
+          {"commits", run.commits},
           {"annotations", run.annotations}};
 }
 
@@ -76,10 +84,89 @@ void append_step_summary(const ci::PipelineResult& run, const fs::path& file) {
   append_file(file, text.substr(0, 1000 << 10));
 }
 
+std::string command_data(const std::string& text) {
+  return printable(
+      replace_all(replace_all(replace_all(log::mask(text), "%", "%25"), "\r", "%0D"), "\n", "%0A"));
+}
+
+/// The command is written anew, so that a job's text can be nothing but an annotation.
+std::string annotation_command(const std::string& job, ci::Annotation annotation) {
+  const std::string& level = annotation["level"];
+  annotation["title"] = job + (annotation["title"].empty() ? "" : ": " + annotation["title"]);
+  Strings properties;
+  for (const std::string name : {"title", "file", "line", "endLine", "col", "endColumn"}) {
+    const std::string value =
+        replace_all(replace_all(command_data(annotation[to_lower(name)]), ":", "%3A"), ",", "%2C");
+    if (!value.empty()) properties.push_back(name + "=" + value);
+  }
+  return "::" + (level == "error" || level == "warning" ? level : "notice") + " " + join(properties, ",") +
+         "::" + command_data(annotation["message"]) + "\n";
+}
+
+void annotate_pipeline(const ci::PipelineResult& run) {
+  std::string commands;
+  for (const auto& job : run.jobs) {
+    for (const auto& annotation : job.annotations) commands += annotation_command(job.name, annotation);
+    if (job.result == "failure")
+      commands += annotation_command(
+          job.name, {{"level", job.tolerated ? "warning" : "error"}, {"message", job.reason}});
+  }
+  write_all(STDERR_FILENO, commands, "to standard error");
+}
+
+void write_pipeline_outputs(const ci::PipelineResult& run, const fs::path& file) {
+  Json outputs = Json::object();
+  for (const auto& job : run.jobs) {
+    for (const auto& [name, value] : job.outputs.members())
+      outputs[log::mask(job.name)][name] = value.to_text();
+  }
+  RunRecord record;
+  ci::set_run_outcome(record, run);
+  append_file(file, fmt::format("run-id={}\nstate={}\nexit-code={}\noutputs={}\n", printable(run.run_id),
+                                run.result == "running" ? "running" : state_name(record.state), run.exit_code,
+                                dump_json(outputs, -1)));
+}
+
+/// A failure to report never changes the pipeline's verdict.
+void report_pipeline_to_github(const ci::PipelineResult& run) {
+  try {
+    if (env_value("GITHUB_ACTIONS")) annotate_pipeline(run);
+    if (const auto file = env_value("GITHUB_OUTPUT"); file && env_value("GITHUB_ACTIONS"))
+      write_pipeline_outputs(run, *file);
+    if (const auto file = env_value("GITHUB_STEP_SUMMARY"); file && run.result != "running")
+      append_step_summary(run, *file);
+  } catch (const std::runtime_error& error) {
+    log::warn("{}", error.what());
+  }
+}
+
 }  // namespace
 
+void show_pipeline_tests(const ci::PipelineResult& run, const fs::path& artifacts) {
+  TestReport report;
+  bool has_files = false;
+  for (const auto& job : run.jobs) {
+    if (job.key.empty() || !contains_item(run.artifacts, "junit-" + job.key)) continue;
+    std::error_code gone;
+    std::vector<fs::path> files;
+    for (const auto& file : fs::recursive_directory_iterator(artifacts / ("junit-" + job.key), gone)) {
+      if (file.is_regular_file()) files.push_back(file);
+    }
+    std::ranges::sort(files);
+    for (const auto& file : files) report.add_file(file, job.name);
+    has_files |= !files.empty();
+  }
+  has_files ? report.show() : log::warn("no job has sent a JUnit file");
+}
+
 void report_pipeline(const ci::PipelineResult& run, const fs::path& artifacts, bool as_json) {
-  if (const auto file = env_value("GITHUB_STEP_SUMMARY")) append_step_summary(run, *file);
+  report_pipeline_to_github(run);
+  if (run.result == "running") {
+    log::info("the pipeline goes on; 'slurm-bridge wait {}' starts its further jobs", run.run_id);
+    return log::print(as_json ? dump_json(pipeline_to_json(run)) + "\n" : run.run_id + "\n");
+  }
+  if (run.result == "failure")
+    log::info("'ci run --rerun-failed {}' reuses the jobs that have passed", run.run_id);
   if (!run.artifacts.empty()) log::info("{} artifact(s) are in {}", run.artifacts.size(), artifacts.string());
   if (as_json) return log::print(dump_json(pipeline_to_json(run)) + "\n");
   for (const auto& [title, body] : summaries_of(run)) log::info("{}:\n{}", title, trim(body));
@@ -112,9 +199,12 @@ void report_conversion(const std::vector<ci::ConvertedScript>& scripts, const fs
   log::info("{} queues them in order", (out / "submit-all").string());
 }
 
-Json preview_to_json(const std::string& file, const ci::Preview& preview) {
+Json preview_to_json(const std::string& file, const ci::Preview& preview,
+                     const ci::Repositories& repositories) {
   Json json{
       {"file", file}, {"ok", !preview.has_errors()}, {"jobs", Json::array()}, {"findings", Json::array()}};
+  json["unread"] = repositories.unread();
+  json["commits"] = repositories.commits();
   for (const auto& job : preview.jobs) {
     json["jobs"].push_back({{"name", job.name},
                             {"place", !job.placement         ? "unknown"

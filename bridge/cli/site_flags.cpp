@@ -101,4 +101,19 @@ Site other_site(const std::string& name, const Arguments& arguments, const Confi
   return site;
 }
 
+std::map<std::string, Site> sites_of_labels(const Arguments& arguments, const Config& config, bool connects) {
+  std::map<std::string, Site> sites;
+  for (const auto& [key, label] : config.labels) {
+    if (label.site.empty() || sites.contains(label.site)) continue;
+    try {
+      const bool is_offline = !connects && label.site == "sandbox";
+      sites[label.site] = is_offline ? Site{.name = label.site} : other_site(label.site, arguments, config);
+    } catch (const Error& error) {
+      // It is an error only for a job that has this label.
+      log::debug("{}", error.what());
+    }
+  }
+  return sites;
+}
+
 }  // namespace bridge::cli

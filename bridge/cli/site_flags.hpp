@@ -27,5 +27,7 @@ enum class WithoutSite {
 Site site_of(const Arguments& arguments, const Config& config, WithoutSite fallback = WithoutSite::refuse);
 /// A site that a label or a cell names. The flags give only the credentials that it lacks.
 Site other_site(const std::string& name, const Arguments& arguments, const Config& config);
+/// Those that the config's labels name. Without `connects`, the sandbox need not be up.
+std::map<std::string, Site> sites_of_labels(const Arguments& arguments, const Config& config, bool connects);
 
 }  // namespace bridge::cli

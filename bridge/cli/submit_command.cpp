@@ -1,10 +1,12 @@
 #include "bridge/cli/github_step.hpp"
+#include "bridge/cli/junit.hpp"
 #include "bridge/cli/result_flags.hpp"
 #include "bridge/cli/run_report.hpp"
 #include "bridge/cli/site_flags.hpp"
 #include "bridge/cli/submit_request.hpp"
 #include "bridge/remote/batch_script.hpp"
 #include "bridge/run/coordinator.hpp"
+#include "support/glob.hpp"
 #include "support/json.hpp"
 #include "support/log.hpp"
 #include "transfer/ssh/ssh_settings.hpp"
@@ -39,6 +41,16 @@ std::optional<results::Publisher> publisher_of(const Arguments& arguments, const
   return results::Publisher(publish_options(arguments, *to, results_credentials(arguments, {}, false)));
 }
 
+void show_tests(const Strings& globs, const RunRecord& run, const fs::path& folder) {
+  if (globs.empty() || run.started_at == 0 || !has_ended(run.state)) return;
+  Strings files = run.fetched;
+  std::erase_if(files, [&](const std::string& path) { return !any_glob_covers(globs, path); });
+  if (files.empty()) return log::warn("the job wrote no JUnit file that matches {}", join(globs, ", "));
+  TestReport report;
+  for (const auto& path : files) report.add_file(folder / path, "");
+  report.show();
+}
+
 void submit_job(const Arguments& arguments, RunRecord& run) {
   if (!arguments.has("allow-fork")) refuse_fork();
   const bool detaches = arguments.has("detach");
@@ -60,6 +72,7 @@ void submit_job(const Arguments& arguments, RunRecord& run) {
   Coordinator coordinator(cluster, request_of(job, arguments));
   coordinator.add(std::move(job));
   follow_or_detach(coordinator, arguments, run, false, [&] {
+    show_tests(arguments.values("junit"), run, fetch_to);
     if (publisher && run.succeeded()) publish_fetched(arguments, *publisher, run, fetch_to);
   });
 }
@@ -85,6 +98,7 @@ Command submit_command() {
       {"fetch", "GLOB", "Results to bring back; none after a success is an error (repeatable)"},
       {"fetch-optional", "GLOB", "Results that may be missing (repeatable)"},
       {"fetch-to", "DIR", "Where results go (default: the current folder)"},
+      junit_flag(),
       {"publish-to", "[USER@]HOST:DIR", "After a success, put the fetched results on this server"},
       {"env", "NAME[=VALUE]", "Pass a variable (repeatable)"},
       {"secret", "NAME", "Pass a variable that is masked in logs and not kept (repeatable)"},

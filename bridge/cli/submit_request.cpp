@@ -127,6 +127,7 @@ JobSpec job_of(const Arguments& arguments, const Config& config) {
     throw Error("the workspace has no name", "give --workspace NAME");
   for (const auto& glob : arguments.values("fetch")) job.fetch.push_back({glob, true});
   for (const auto& glob : arguments.values("fetch-optional")) job.fetch.push_back({glob, false});
+  for (const auto& glob : arguments.values("junit")) job.fetch.push_back({glob, false});
   job.fetch_to = arguments.value("fetch-to").value_or(".");
   if (exists(job.fetch_to) && !is_directory(job.fetch_to)) {
     throw Error("--fetch-to " + job.fetch_to.string() + " is not a folder",

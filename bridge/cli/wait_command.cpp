@@ -1,4 +1,4 @@
-#include "bridge/cli/named_run.hpp"
+#include "bridge/cli/named_pipeline.hpp"
 #include "bridge/cli/run_report.hpp"
 #include "bridge/job/runner_variables.hpp"
 
@@ -7,7 +7,12 @@ namespace {
 
 int wait_for_run(const Arguments& arguments) {
   return report_run(arguments, [&](RunRecord& run) {
-    NamedRun named(arguments);
+    NamedPipeline pipeline(arguments);
+    if (pipeline) {
+      run = pipeline.wait();
+      return;
+    }
+    NamedRun& named = pipeline.run();
     const auto coordinator =
         named.attach({.role = Role::driver,
                       .fetches = !arguments.has("no-fetch"),
@@ -34,7 +39,7 @@ Command wait_command() {
        json_flag()},
       wait_for_run,
       "It renews the lease and retries faults of the cluster, as submit would. Interrupting it cancels "
-      "nothing.");
+      "nothing.\n\nIt takes up a pipeline that has no bridge, from a checkout of its commit.");
 }
 
 }  // namespace bridge::cli

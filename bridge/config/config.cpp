@@ -45,16 +45,19 @@ void read_site(const TomlValue& table, const fs::path& folder, Site& site) {
 }
 
 void read_label(const TomlValue& table, Label& label) {
-  table.allow_keys({"slurm-options", "local", "site", "setup", "modules", "image"});
+  table.allow_keys({"slurm-options", "local", "site", "setup", "modules", "image", "workspace"});
   read_key(table, "slurm-options", label.options);
   read_key(table, "local", label.local);
   read_key(table, "site", label.site);
   read_key(table, "setup", label.setup);
   read_key(table, "image", label.image);
+  read_key(table, "workspace", label.workspace);
   if (const auto* value = table.find("modules")) {
     label.modules = split(join(value->texts(), " "), ' ');
     std::erase(label.modules, "");
   }
+  if (label.local && !label.workspace.empty())
+    throw table.error("a local label cannot have a workspace", "remove 'local' or 'workspace'");
   if (label.local && !label.site.empty())
     throw table.error("a local label cannot have a site", "remove 'local' or 'site'");
 }

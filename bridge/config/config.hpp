@@ -34,6 +34,8 @@ struct Label {
   Strings modules;
   /// For a job that names none itself.
   std::string image;
+  /// Its jobs each keep a folder of this name between runs.
+  std::string workspace;
 };
 
 /// The replacement for a GitHub action that is not built in.

@@ -79,11 +79,13 @@ public:
       placement_.setup += (placement_.setup.empty() ? "" : "\n") + entry.setup;
     add_modules(placement_.modules, entry.modules);
     if (!entry.image.empty()) placement_.image = entry.image;
+    if (!entry.workspace.empty()) placement_.workspace = entry.workspace;
     added_.push_back(&entry);
     if (entry.local && !placement_.local) mapped_.local_label = name;
     placement_.local = placement_.local || entry.local;
     if (!entry.local && !entry.options.arguments().empty()) note_cluster(name + " has Slurm options");
     if (!entry.site.empty()) note_cluster(name + " names a site");
+    if (!entry.workspace.empty()) note_cluster(name + " has a workspace");
   }
 
   void add_direct(const std::string& name) {

@@ -116,6 +116,23 @@ void check_out_files(const fs::path& target) {
                "checkout-index", "--all"});
 }
 
+Strings make_sparse(const fs::path& target, const std::string& patterns, bool is_cone) {
+  git(target, {"sparse-checkout", "init", is_cone ? "--cone" : "--no-cone"});
+  const Output set = run_git(target,
+                             {"-c", "filter.lfs.process=", "-c", "filter.lfs.smudge=", "-c",
+                              "filter.lfs.required=false", "sparse-checkout", "set", "--stdin"},
+                             patterns);
+  if (!set.ok()) {
+    throw Error("git refuses the patterns of the sparse checkout: " + set.err,
+                "name folders, or set sparse-checkout-cone-mode: false");
+  }
+  Strings left_out;
+  for (const auto& entry : split_records(git(target, {"ls-files", "-t", "-z"}), '\0')) {
+    if (entry.starts_with("S ")) left_out.push_back(entry.substr(2));
+  }
+  return left_out;
+}
+
 void ignore_files(const fs::path& target, const Strings& paths) {
   std::string lines;
   for (const auto& path : paths) lines += exclude_line(path);

@@ -18,6 +18,9 @@ void copy_origin(const fs::path& repository, const fs::path& target);
 /// Writes the files of a bare checkout. Git LFS files come out as pointers, because their content is in the
 /// runner's repository; see `fill_lfs_pointers`.
 void check_out_files(const fs::path& target);
+/// Makes a bare checkout sparse, and returns the paths that it now leaves out. `patterns` has one to a line:
+/// folders if `is_cone`, else patterns as in .gitignore.
+Strings make_sparse(const fs::path& target, const std::string& patterns, bool is_cone);
 /// Makes git in `target` ignore exactly these files.
 void ignore_files(const fs::path& target, const Strings& paths);
 

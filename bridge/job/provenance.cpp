@@ -11,29 +11,36 @@ std::string variable(const std::string& name) {
   return env_value(name).value_or("");
 }
 
-/// The fork that this GitHub run is for; empty if it is for none.
-std::string github_fork() {
-  const std::string event_name = variable("GITHUB_EVENT_NAME");
-  if (!event_name.starts_with("pull_request") && event_name != "workflow_run") return {};
-  const std::string path = variable("GITHUB_EVENT_PATH");
-  const Json event = Json::parse(fs::exists(path) ? read_text(path, 64 << 20) : "", nullptr, false);
-  const auto text_at = [&](const char* pointer) {
-    const Json::json_pointer at(pointer);
-    return event.is_object() && event.contains(at) && event.at(at).is_string()
-               ? event.at(at).get<std::string>()
-               : "";
+/// The fork that a GitHub event comes from; empty if it comes from none. With `must_name_head`, an event that
+/// does not say counts as a fork's.
+std::string fork_of_event(const fs::path& file, bool must_name_head) {
+  const Json event = Json::parse(fs::exists(file) ? read_text(file, 64 << 20) : "", nullptr, false);
+  const auto at = [&](const std::string& path) {
+    const Json::json_pointer pointer(path);
+    return event.is_object() && event.contains(pointer) ? event.at(pointer) : Json();
   };
-  const std::string head = text_at(event_name == "workflow_run" ? "/workflow_run/head_repository/full_name"
-                                                                : "/pull_request/head/repo/full_name");
+  const auto name_at = [&](const std::string& repository) {
+    const Json name = at(repository + "/full_name");
+    return name.is_string() ? name.get<std::string>() : "";
+  };
+  const std::string head_path =
+      at("/workflow_run").is_object() ? "/workflow_run/head_repository" : "/pull_request/head/repo";
+  const std::string head = name_at(head_path);
   // A deleted fork has no name, and must not pass for the repository itself.
-  if (head.empty()) return "a repository that the event does not name";
-  std::string base = text_at("/pull_request/base/repo/full_name");
-  if (base.empty()) base = variable("GITHUB_REPOSITORY");
-  return to_lower(head) == to_lower(base) ? "" : head;
+  const bool is_deleted = at("/pull_request/head").contains("repo");
+  if (head.empty()) return must_name_head || is_deleted ? "a repository that the event does not name" : "";
+  for (const auto& base :
+       {name_at("/pull_request/base/repo"), name_at("/repository"), variable("GITHUB_REPOSITORY")}) {
+    if (!base.empty()) return to_lower(head) == to_lower(base) ? "" : head;
+  }
+  return must_name_head || at(head_path + "/fork") == true ? head : "";
 }
 
 std::string fork_in_ci() {
-  if (env_value("GITHUB_EVENT_NAME")) return github_fork();
+  if (const auto event = env_value("GITHUB_EVENT_NAME")) {
+    const bool may_be_foreign = event->starts_with("pull_request") || *event == "workflow_run";
+    return may_be_foreign ? fork_of_event(variable("GITHUB_EVENT_PATH"), true) : "";
+  }
   const std::string buildkite_head = bare_repository_url(variable("BUILDKITE_PULL_REQUEST_REPO"));
   if (!buildkite_head.empty() && buildkite_head != bare_repository_url(variable("BUILDKITE_REPO")))
     return buildkite_head;
@@ -109,11 +116,9 @@ Variables context_variables(const Provenance& provenance) {
   return variables;
 }
 
-void refuse_fork() {
-  refuse_fork(fork_in_ci());
-}
-
-void refuse_fork(const std::string& fork) {
+void refuse_fork(const std::optional<fs::path>& event_file) {
+  std::string fork = fork_in_ci();
+  if (fork.empty() && event_file) fork = fork_of_event(*event_file, false);
   if (fork.empty()) return;
   throw Error(
       "this is a pull request from a fork (" + fork + "), and its code would run as your cluster account",

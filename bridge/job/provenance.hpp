@@ -22,9 +22,7 @@ struct Provenance {
 Provenance detect_provenance(const fs::path& folder);
 /// What every job gets: `CI_COMMIT`, and under a CI system its context without secrets or runner paths.
 Variables context_variables(const Provenance& provenance);
-/// Throws if this CI build is for a pull request from a fork.
-void refuse_fork();
-/// Throws unless the fork's name is empty.
-void refuse_fork(const std::string& fork);
+/// Throws if this CI build, or the GitHub event in `event_file`, is for a pull request from a fork.
+void refuse_fork(const std::optional<fs::path>& event_file = std::nullopt);
 
 }  // namespace bridge

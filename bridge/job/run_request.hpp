@@ -24,6 +24,8 @@ struct RunRequest {
   bool owns_joined_run = false;
   /// Noted in the history, so that a later `fetch` on this machine has the same target.
   fs::path fetch_to;
+  /// The caller has just made `run_id` itself, so that no such run can exist.
+  bool has_new_id = false;
   /// Set by the coordinator where the id is not a new one.
   bool may_exist = false;
   /// What ran, for people: a command, or the file of a suite or a pipeline.

@@ -224,6 +224,11 @@ void SlurmExecutor::open() {
     join_group(link_, request_.project, request_.group, whole_run);
 }
 
+void SlurmExecutor::open_early() {
+  if (!is_open_) open();
+  link_.settle();
+}
+
 void SlurmExecutor::start(std::vector<JobSpec> jobs) {
   post(event::JobsAdded{std::move(jobs)});
 }

@@ -41,6 +41,8 @@ public:
   std::shared_ptr<Copy> begin_get(const std::string& job, const std::string& name,
                                   const fs::path& target) override;
 
+  /// Makes or joins the run now, and not with its first job.
+  void open_early();
   /// Takes up a run that the cluster has, with all its jobs.
   void attach(const Attachment& attachment);
   /// One look at an attached run, and at its logs so far.

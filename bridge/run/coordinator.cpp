@@ -59,30 +59,49 @@ struct Coordinator::Bookkeeper final : Observer {
   Observer& observer;
 };
 
+struct Coordinator::OtherSite {
+  OtherSite(Cluster& given, RunRequest run)
+      : cluster(given), request(std::move(run)), executor(given, request) {}
+
+  Cluster& cluster;
+  RunRequest request;
+  SlurmExecutor executor;
+};
+
 std::string signal_cancel_code() {
   return interrupt_signal() == SIGINT ? "interrupted" : "terminated";
 }
 
 Coordinator::Coordinator(Cluster& cluster, RunRequest request, Executor* local)
     : cluster_(cluster), request_(std::move(request)) {
-  request_.may_exist = !request_.run_id.empty() || !request_.key.empty();
+  request_.may_exist = !request_.has_new_id && (!request_.run_id.empty() || !request_.key.empty());
   request_.run_id = choose_run_id(request_);
   slurm_ = std::make_unique<SlurmExecutor>(cluster_, request_);
-  add_executor("", *slurm_);
-  if (local != nullptr) add_executor(local_executor_name, *local);
+  executors_[""] = slurm_.get();
+  if (local != nullptr) executors_[local_executor_name] = local;
 }
 
 Coordinator::~Coordinator() = default;
 
-void Coordinator::add_executor(const std::string& name, Executor& executor) {
-  executors_[name] = &executor;
+void Coordinator::add_site(Cluster& cluster) {
+  const std::string& name = cluster.site().name;
+  if (!other_sites_.contains(name)) other_sites_[name] = std::make_unique<OtherSite>(cluster, request_);
+  executors_[name] = &other_sites_[name]->executor;
+}
+
+Executor& Coordinator::executor_for(const JobSpec& job) {
+  const auto found = executors_.find(job.local ? local_executor_name : job.executor);
+  if (found != executors_.end()) return *found->second;
+  throw Error("the job " + job.name + " is to run on " + (job.local ? local_executor_name : job.executor) +
+              ", where this command runs none");
 }
 
 void Coordinator::add(JobSpec job) {
+  executor_for(job);  // Refuses a place that is not known.
   if (job.local) job.executor = local_executor_name;
-  if (!executors_.contains(job.executor))
-    throw Error("the job " + job.name + " is to run on " + job.executor + ", where this command runs none");
-  waiting_.push_back(resolve_job(std::move(job), cluster_.site()));
+  const auto other = other_sites_.find(job.executor);
+  const Site& site = (other == other_sites_.end() ? cluster_ : other->second->cluster).site();
+  waiting_.push_back(resolve_job(std::move(job), site));
   order_.push_back(waiting_.back().name);
 }
 
@@ -151,7 +170,7 @@ void Coordinator::drive(Observer& observer, const std::function<bool()>& done) {
 }
 
 bool Coordinator::owns_run() const {
-  return !is_attached_ && (!slurm_->has_joined() || request_.owns_joined_run);
+  return !is_attached_ && !is_disowned_ && (!slurm_->has_joined() || request_.owns_joined_run);
 }
 
 void Coordinator::stop_for_signal() {
@@ -179,7 +198,20 @@ void Coordinator::abandon_jobs(Observer& observer) {
   }
 }
 
+void Coordinator::cancel_other_sites() {
+  for (const auto& [name, site] : other_sites_) {
+    try {
+      if (!site->cluster.is_connected()) continue;
+      site->executor.cancel_all("bridge_failed");
+      site->executor.confirm_cancel();
+    } catch (const Error& error) {
+      log::warn("{}: {}", name, error.what());
+    }
+  }
+}
+
 void Coordinator::give_up(const Error& error) {
+  if (owns_run() && (cluster_.is_connected() || !slurm_->has_connected())) cancel_other_sites();
   if (!slurm_->has_connected() || is_attached_) throw Error(error);
   const RunRecord run = record();
   Strings ids;
@@ -232,9 +264,27 @@ RunRecord Coordinator::conclude(Observer& observer) {
   return run;
 }
 
+bool Coordinator::has_ended_for(const Observer& observer) const {
+  return has_finished() && (is_abandoned_ || !observer.expects_jobs());
+}
+
 RunRecord Coordinator::run(Observer& observer) {
-  drive(observer, [&] { return has_finished() && (is_abandoned_ || !observer.expects_jobs()); });
+  drive(observer, [&] { return has_ended_for(observer); });
   return conclude(observer);
+}
+
+bool Coordinator::leave_when_queued(Observer& observer) {
+  const auto is_queued = [](const auto& live) {
+    const auto* slurm = dynamic_cast<const SlurmExecutor*>(live.second);
+    return slurm != nullptr && is_all_submitted(slurm->state());
+  };
+  drive(observer, [&] {
+    return has_ended_for(observer) || (stop_code_.empty() && waiting_.empty() && !live_.empty() &&
+                                       std::ranges::all_of(live_, is_queued));
+  });
+  if (has_ended_for(observer)) return false;
+  for (const auto& [name, executor] : executors_) executor->settle();
+  return true;
 }
 
 RunRecord Coordinator::detach(Observer& observer) {
@@ -282,13 +332,11 @@ RunRecord Coordinator::cancel_attached() {
 }
 
 std::string Coordinator::cancel_code() const {
-  return slurm_->state().run_cancel_code();
-}
-
-Executor& Coordinator::executor_of(const std::string& job) {
-  const auto live = live_.find(job);
-  if (live == live_.end()) throw Error("the job " + job + " is not running");
-  return *live->second;
+  std::string code = slurm_->state().run_cancel_code();
+  for (const auto& [name, site] : other_sites_) {
+    if (code.empty()) code = site->executor.state().run_cancel_code();
+  }
+  return code;
 }
 
 RunRecord Coordinator::record() const {

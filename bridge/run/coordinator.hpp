@@ -20,9 +20,13 @@ public:
   ~Coordinator();
 
   const std::string& run_id() const { return request_.run_id; }
-  /// Makes a further place, such as a second site, known to the jobs that name it. They must be resolved
-  /// already.
-  void add_executor(const std::string& name, Executor& executor);
+  /// Makes another cluster known to the jobs that name it. The run gets a folder of the same id there.
+  void add_site(Cluster& cluster);
+  /// Logs in and makes the run's folder before any job is due.
+  void open() { slurm_->open_early(); }
+  /// From now on, neither a signal nor a failure of this bridge cancels anything.
+  void disown() { is_disowned_ = true; }
+  bool owns_run() const;
   void add(JobSpec job);
 
   /// Returns when every job has finished. SIGINT and SIGTERM cancel them all; the jobs are then reported as
@@ -35,6 +39,9 @@ public:
   void run_until(Observer& observer, const std::function<bool()>& done) {
     drive(observer, [&] { return has_finished() || (stop_code_.empty() && done()); });
   }
+  /// Like `run`, but leaves the run open and returns true as soon as all that is due is in Slurm's queue.
+  /// Returns false if the plan has ended first; `run` then concludes it.
+  bool leave_when_queued(Observer& observer);
   /// Takes up the jobs that the cluster has for this run.
   void attach(const Attachment& attachment);
   /// One look at an attached run.
@@ -45,13 +52,16 @@ public:
   RunRecord cancel_attached();
   /// Why the whole run has been cancelled on the cluster; empty if it has not.
   std::string cancel_code() const;
-  /// Where `job` runs, for its mailbox.
-  Executor& executor_of(const std::string& job);
+  /// Whether an executor has the job, and has not finished it.
+  bool has_passed_on(const std::string& job) const { return live_.contains(job); }
+  /// Where a job runs, for its mailbox.
+  Executor& executor_for(const JobSpec& job);
   /// How the run stands now.
   RunRecord record() const;
 
 private:
   struct Bookkeeper;
+  struct OtherSite;
 
   void drive(Observer& observer, const std::function<bool()>& done);
   void step(Observer& observer);
@@ -60,7 +70,8 @@ private:
   void stop_for_signal();
   void abandon_jobs(Observer& observer);
   [[noreturn]] void give_up(const Error& error);
-  bool owns_run() const;
+  void cancel_other_sites();
+  bool has_ended_for(const Observer& observer) const;
   bool has_finished() const;
   RunRecord remembered_record();
   RunRecord conclude(Observer& observer);
@@ -69,6 +80,7 @@ private:
   RunRequest request_;
   /// The run's own site.
   std::unique_ptr<SlurmExecutor> slurm_;
+  std::map<std::string, std::unique_ptr<OtherSite>> other_sites_;
   std::map<std::string, Executor*> executors_;
   std::deque<JobSpec> waiting_;
   Strings order_;
@@ -79,6 +91,7 @@ private:
   /// Why everything is being cancelled; empty until then.
   std::string stop_code_;
   bool is_attached_ = false;
+  bool is_disowned_ = false;
   bool is_abandoned_ = false;
   bool is_remembered_ = false;
 };

@@ -13,16 +13,6 @@ namespace {
 constexpr Milliseconds local_look_pause{5};
 constexpr std::uint64_t most_returned_bytes = 1 << 20;
 
-void copy_stage(const Stage& stage, const fs::path& folder) {
-  for (const auto& entry : stage.entries()) {
-    const fs::path target = folder / entry.path;
-    create_folders(entry.kind == StageEntry::Kind::folder ? target : target.parent_path());
-    if (entry.kind == StageEntry::Kind::folder) continue;
-    fs::remove(target);
-    fs::copy(entry.source, target, fs::copy_options::copy_symlinks);
-  }
-}
-
 /// The target appears whole.
 void link_or_copy(const fs::path& source, const fs::path& target) {
   const fs::path partial = target.string() + ".partial";
@@ -42,6 +32,16 @@ void remove_job_folder(const fs::path& folder) {
 }
 
 }  // namespace
+
+void copy_stage(const Stage& stage, const fs::path& folder) {
+  for (const auto& entry : stage.entries()) {
+    const fs::path target = folder / entry.path;
+    create_folders(entry.kind == StageEntry::Kind::folder ? target : target.parent_path());
+    if (entry.kind == StageEntry::Kind::folder) continue;
+    fs::remove(target);
+    fs::copy(entry.source, target, fs::copy_options::copy_symlinks);
+  }
+}
 
 LocalExecutor::LocalExecutor(Variables environment) : environment_(std::move(environment)) {}
 

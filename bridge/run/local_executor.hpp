@@ -7,6 +7,9 @@
 
 namespace bridge {
 
+/// Puts the files of a stage into a folder of this machine.
+void copy_stage(const Stage& stage, const fs::path& folder);
+
 /// Runs a plan's local jobs on this machine, each in a temporary folder. It has a job's script or command,
 /// variables, secrets, stages, returns and mailbox; it masks nothing and fetches nothing.
 class LocalExecutor final : public Executor {

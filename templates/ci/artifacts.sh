@@ -29,7 +29,7 @@ sb_is_hidden() {
 # The number that stands for a bundle in the output artifact-id.
 sb_artifact_number() { sb_number=${1:1:15}; }
 
-# sb_upload_artifact NAME PATTERNS IF_NO_FILES WITH_HIDDEN OVERWRITE KIND
+# sb_upload_artifact NAME PATTERNS IF_NO_FILES WITH_HIDDEN OVERWRITE KIND ARCHIVE
 sb_upload_artifact() {
   local path paths=() kind=$6 digest
   [[ $1 && $1 != . && $1 != .. && $1 != *[\":\<\>\|*?\\/$'\r\n']* ]] ||
@@ -45,6 +45,11 @@ sb_upload_artifact() {
     [[ $3 != error ]] || sb_error "no file matches $2" || return
     [[ $3 == ignore ]] || echo "warning: no file matches $2, so there is no artifact $1"
     return 0
+  fi
+  if [[ ${7,,} == false ]]; then
+    ((${#paths[@]} == 1)) || sb_error "archive: false takes one file, and $2 matches ${#paths[@]}" || return
+    path=$sb_top${paths[0]} sb_top=${path%/*}/ paths=("${path##*/}")
+    set -- "${paths[0]}"
   fi
   sb_upload "$kind" "$1" "$sb_job/$sb_id" "$sb_top" "${paths[@]}" || return
   echo "uploaded $1: ${#paths[@]} file(s)"
@@ -91,4 +96,16 @@ sb_download_artifact() {
     echo "downloaded $name"
   done
   sb[$sb_id.outputs.download-path]=$(realpath -m -- "$folder")
+}
+
+# sb_upload_junit PATTERNS
+sb_upload_junit() {
+  local path paths=()
+  sb_find "$1"
+  for path in "${sb_found[@]}"; do
+    # In a workspace that is kept, an earlier run's report may still lie there.
+    [[ $path != "$sb_workspace"/* || $path -ot $sb_private/began ]] || paths+=("${path#"$sb_workspace"/}")
+  done
+  ((${#paths[@]} == 0)) || sb_upload files "junit-$sb_job" "$sb_job" "$sb_workspace" "${paths[@]}" ||
+    echo 'warning: the JUnit files were not sent'
 }

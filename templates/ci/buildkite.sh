@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC1003,SC2004,SC2015,SC2016,SC2034,SC2088
-# --- buildkite-agent, as far as a job needs it: artifact, meta-data and annotate.
+# --- buildkite-agent, as far as a job needs it: artifact, meta-data, annotate and pipeline upload.
 
 # Sets $operands and $flags. The first argument lists the flags that take a value.
 sb_agent_arguments() {
@@ -86,6 +86,32 @@ sb_meta_data() {
   esac
 }
 
+# sb_read_pipeline [FILE]: sets $file and $text. Without a name it takes stdin, else the first of the usual files.
+sb_read_pipeline() {
+  file=${1:-stdin} text=''
+  [[ ${1-} || -t 0 ]] || text=$(cat)
+  [[ ! $text ]] || return 0
+  [[ ${1-} ]] || set -- {buildkite,.buildkite/pipeline,buildkite/pipeline}.{yml,yaml,json}
+  for file; do [[ ! -f $file ]] || break; done
+  [[ -f $file ]] || sb_error "there is no pipeline to upload in $*" || return
+  text=$(<"$file")
+}
+
+# The bridge fills in the variables. It is sent those that the text mentions, unless they hold masked text.
+sb_upload_pipeline() {
+  local file text name
+  sb_read_pipeline "$@" || return
+  [[ ! ${flags[dry-run]-} ]] || { printf '%s\n' "$text" && return; }
+  [[ $sb_mailbox ]] || sb_error "only 'slurm-bridge ci run' can add steps" || return
+  ! sb_holds_mask "$text" || sb_error "$file holds a secret's value; write \$\$NAME, so that the job reads it" || return
+  {
+    printf '%s\0' upload "$file" "$text" "${flags[no-interpolation]-}" "${flags[replace]-}"
+    for name in $(compgen -e); do
+      [[ $text != *\$"$name"* && $text != *\$\{"$name"* ]] || sb_holds_mask "${!name}" || printf '%s\0' "$name" "${!name}"
+    done
+  } | sb_request ask && echo "uploaded the steps of $file" >&2
+}
+
 sb_agent() {
   local operands=() found_paths found_bundles value shift_by context kind=annotation
   local -A flags=()
@@ -108,13 +134,15 @@ sb_agent() {
       value=$(sb_print_masked "${2-$(cat)}" && echo .)
       printf '%s\0' "$kind" "$context" "${flags[style]-}" "${value%.}" | sb_post
       ;;
+    [23]':pipeline upload') sb_upload_pipeline "${@:3}" ;;
     '2:annotation remove') printf '%s\0' annotation "$context" '' '' | sb_post ;;
-    *) sb_error "buildkite-agent $*: slurm-bridge has artifact upload, download and search, meta-data and annotate" ;;
+    *) sb_error "buildkite-agent $*: slurm-bridge has artifact upload, download and search, meta-data, annotate and pipeline upload" ;;
   esac
 }
 
 # The agent is this script's own functions, so it needs nothing but bash.
 sb_install_agent() {
+  [[ ! -e $sb_private/bin/buildkite-agent ]] || return 0
   mkdir -p "$sb_private/bin" "${sb[build_path]}" && touch "${sb[build_path]}" || return
   sb_volumes+=${sb_volumes:+,}${sb[build_path]}:${sb[build_path]}
   {

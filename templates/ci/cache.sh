@@ -73,3 +73,18 @@ sb_save_cache() {
   rm -rf "$new"
   find "${entry%/*}" -maxdepth 1 -name 'ci-*' -mtime +7 -exec rm -rf {} + || true
 }
+
+# sb_restore_volume PATTERNS NAME: a Buildkite cache has no key. A job gets the last copy that was saved.
+sb_restore_volume() { sb_restore_cache "$1" "$2/" '' buildkite false false; }
+
+# sb_save_volume PATTERNS NAME: the copy before the new one stays, since another job may be reading it.
+sb_save_volume() {
+  local id entry before
+  sb_find_cache "$1" "$2/" '' buildkite
+  before=$sb_entry
+  sb_new_id id
+  sb_save_cache "$1" "$2/$id" buildkite
+  for entry in "$sb_entries"-*; do
+    [[ ! $before || ! $entry/key -ot $before/key || $(cat "$entry/key" 2>&1) != "$2/"* ]] || rm -rf "$entry"
+  done
+}

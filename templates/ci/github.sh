@@ -15,9 +15,29 @@ sb_read_assignments() {
       ((at < ${#lines[@]})) || sb_error "in ${1##*/}, the value of $name lacks its closing line $end" || return
       value=${value%$'\n'}
     fi
-    [[ $2 == env. ]] || name=${name,,}
+    [[ $2 != *.outputs. ]] || name=${name,,}
     sb[$2$name]=$value
   done
+}
+
+# Gives a stage of an action what its earlier stages have saved.
+sb_offer_state() {
+  local key
+  for key in "${!sb[@]}"; do
+    [[ $key != "$sb_state_of".state.* ]] || sb_env "STATE_${key#"$sb_state_of".state.}" "${sb[$key]}"
+  done
+  [[ $sb_id != "$sb_state_of" ]] || sb[$sb_id.has_run]=1
+}
+
+sb_take_state() {
+  local name value
+  if [[ -s $sb_private/save-state ]]; then
+    while IFS= read -r -d '' name && IFS= read -r -d '' value; do
+      sb[${sb_state_of:-$sb_id}.state.$name]=$value
+    done <"$sb_private/save-state"
+    : >"$sb_private/save-state"
+  fi
+  [[ ! ${sb_state_of-} ]] || sb_read_assignments "$sb_private/GITHUB_STATE" "$sb_state_of.state."
 }
 
 sb_take_results() {
@@ -46,7 +66,7 @@ sb_run_step() {
   sb_run "${@:2}"
   status=$?
   sb_restore_env
-  sb_take_results || return
+  sb_take_state && sb_take_results || return
   return "$status"
 }
 

@@ -8,6 +8,11 @@ sb_error() {
 
 sb_nap() { read -r -t "$1" -u "$sb_nap_pipe" _ || true; }
 
+sb_name_step_files() {
+  sb['github.env']=$sb_private/GITHUB_ENV sb['github.path']=$sb_private/GITHUB_PATH
+  sb['github.output']=$sb_private/GITHUB_OUTPUT sb['github.step_summary']=$sb_private/GITHUB_STEP_SUMMARY
+}
+
 # Under a bridge the job starts in a folder of its own. Under plain sbatch it starts in the repository, and
 # the jobs of a pipeline meet in $SB_STORE.
 sb_find_folders() {
@@ -23,13 +28,16 @@ sb_find_folders() {
     mkdir -p "$sb_store/board" && echo '*' >"$sb_store/.gitignore" && : >"$sb_store/.slurm-bridge-store" || return
   fi
   sb_workspace=$sb_home/workspace sb_private=$sb_home/private
+  sb_is_kept=${SB_IS_KEPT-}
+  # A folder that later runs get must hold no secret, even after a kill.
+  [[ ! $sb_is_kept ]] || { sb_private=$sb_mailbox/private && rm -rf "$sb_private" "${sb_home:?}"/{temp,home}; } || return
   mkdir -p "$sb_store" "$sb_workspace" "$sb_home"/{temp,tools,home} "$sb_private" && chmod 700 "$sb_private" || return
   sb['github.workspace']=$sb_workspace sb['github.event_path']=$sb_home/event.json
   sb['retry_count']=${SB_RETRY_COUNT:-0} sb['runner.workspace']=$sb_home
   sb['build_path']=$sb_root/projects/$sb_project/caches/buildkite
-  sb['github.env']=$sb_private/GITHUB_ENV sb['github.path']=$sb_private/GITHUB_PATH
-  sb['github.output']=$sb_private/GITHUB_OUTPUT sb['github.step_summary']=$sb_private/GITHUB_STEP_SUMMARY
-  sb['runner.temp']=$sb_home/temp sb['runner.tool_cache']=$sb_home/tools sb['runner.name']=${SLURMD_NODENAME:-$HOSTNAME}
+  sb_name_step_files
+  sb['runner.temp']=$sb_home/temp sb['runner.name']=${SLURMD_NODENAME:-$HOSTNAME}
+  sb['runner.tool_cache']=${RUNNER_TOOL_CACHE:-$sb_home/tools}
   case $HOSTTYPE in
     x86_64) sb['runner.arch']=X64 ;;
     aarch64) sb['runner.arch']=ARM64 ;;
@@ -83,6 +91,7 @@ sb_mark_cancelled() {
 sb_on_signal() {
   [[ ${sb[status]} != cancelled ]] || return 0
   sb['exit_code']=143
+  [[ ! $sb_cancel_seconds ]] || sb_job_deadline=$((SECONDS + sb_cancel_seconds))
   sb_mark_cancelled
 }
 
@@ -124,6 +133,7 @@ sb_write_report() {
         printf 'hidden.%s\0\0' "$key"
       fi
     done < <(sb_dump status exit_code timed_out "$@")
+    sb_report_annotations
     [[ ! -e $sb_private/disk-full ]] || printf '%s\0' fault "the disk of $sb_home on $HOSTNAME is full"
     printf 'end\0\0'
   } >"$sb_report"
@@ -133,19 +143,21 @@ sb_clean_up() {
   local group
   for group in "${sb_groups[@]}"; do kill -KILL -- "-$group" 2>/dev/null; done
   if ((sb_allocation == sb_allocations)); then rm -rf "$sb_private"; fi
+  [[ ! $sb_is_kept ]] || rm -rf "${sb_home:?}"/{temp,home}
 }
 
 sb_main() {
-  sb_groups=() sb_exported=() sb_job_deadline='' sb_image='' sb_failed='' SECONDS=0
+  sb_groups=() sb_exported=() sb_job_deadline='' sb_cancel_seconds='' sb_image='' sb_volumes='' sb_failed='' SECONDS=0
   exec </dev/null {sb_nap_pipe}<> <(:)
   sb_find_folders && cd "$sb_workspace" || exit 125
   trap sb_clean_up EXIT
-  if [[ -e $sb_private/state ]]; then sb_load_state; else sb['status']=success; fi
+  if [[ -e $sb_private/state ]]; then sb_load_state; else sb['status']=success && : >"$sb_private/began"; fi
   trap sb_on_signal TERM INT
   take_secrets
   sb_open_log
-  unset "${!SB_SECRET_@}" SB_MAILBOX SB_REPORT SB_SUMMARY SB_ROOT SB_RETRY_COUNT
+  unset "${!SB_SECRET_@}" SB_MAILBOX SB_REPORT SB_SUMMARY SB_ROOT SB_RETRY_COUNT SB_IS_KEPT
   set_up_job
+  [[ ${RUNNER_DEBUG-} != 1 ]] || : >"$sb_private/debug"
   [[ ! $sb_failed ]] || sb['status']=failure
   run_steps
   sb_save_state && finish_job || sb['status']=failure

@@ -51,6 +51,8 @@ sb_filter_line() {
     resume_at=''
   elif [[ ! $resume_at && $1 =~ $command ]]; then
     sb_run_log_command "${BASH_REMATCH[@]:1}"
+  elif [[ ! $resume_at && $1 =~ ^[[:space:]]*::($sb_other_commands)(\ ([^:]|:[^:])*)?::(.*)$ ]]; then
+    sb_run_other_command "${BASH_REMATCH[1]}" "${BASH_REMATCH[2]}" "${BASH_REMATCH[4]}"
   else
     shown+=$1$'\n'
   fi
@@ -141,7 +143,7 @@ sb_take_new_masks() {
 
 sb_open_log() {
   sb_log_token=flush-$RANDOM$RANDOM$RANDOM sb_log_mark=$'\036'::$sb_log_token
-  sb_log_commands="::(add-mask|stop-commands|set-output|$sb_log_token)"
+  sb_log_commands="::(add-mask|stop-commands|set-output|$sb_other_commands|$sb_log_token)"
   : >>"$sb_private/masks"
   exec {sb_mask_file}<"$sb_private/masks" {sb_log_done}<> <(:)
   sb_take_new_masks

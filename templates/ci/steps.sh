@@ -36,7 +36,7 @@ sb_limit_step() {
 
 sb_time_out_job() {
   sb_error 'the job has reached its time limit'
-  sb['timed_out']=1 sb['exit_code']=124 sb_job_deadline=$((SECONDS + 300))
+  sb['timed_out']=1 sb['exit_code']=124 sb_job_deadline=$((SECONDS + ${sb_cancel_seconds:-300}))
   sb_mark_cancelled
 }
 
@@ -85,7 +85,8 @@ sb_sh_word() {
 }
 
 # sb_launcher FOLDER COMMAND...: a script that sets the step's variables, which keeps them off command lines
-# and out of this shell, and works inside a container too.
+# and out of this shell, and works inside a container too. Those that a shell cannot export go into the file
+# $sb_odd_variables, where the command reads them there.
 sb_launcher() {
   local key odd=()
   [[ ! $sb_image ]] || { printf 'export ' && sb_sh_word "HOME=$sb_home/home" && echo; }
@@ -100,6 +101,7 @@ sb_launcher() {
       odd+=("${key#env.}=${sb[$key]}")
     fi
   done
+  if [[ ${sb_odd_variables-} ]]; then printf '%s\0' "${odd[@]}" >"$sb_odd_variables" && odd=(); fi
   [[ ! ${sb[path]-} ]] || echo "export $(sb_sh_word "PATH=${sb[path]}" | head -c -1)\"\$PATH\""
   printf 'cd ' && sb_sh_word "$1" && printf '|| exit\nexec '
   for key in ${odd:+env --} "${odd[@]}" "${@:2}"; do sb_sh_word "$key"; done
@@ -115,8 +117,26 @@ sb_launch() {
   run_in_image sh "$sb_private/launcher"
 }
 
-# sb_container IMAGE VOLUMES USER PASSWORD
-sb_container() { sb_image=$1 sb_volumes=$2 sb_registry_user=$3 sb_registry_password=$4; }
+# sb_container IMAGE VOLUMES USER PASSWORD: a volume of Docker's own becomes a folder. The project keeps one that has
+# a name among its caches.
+sb_container() {
+  local volume volumes folder
+  sb_image=$1 sb_volumes='' sb_registry_user=$3 sb_registry_password=$4
+  IFS=, read -r -a volumes <<<"$2"
+  for volume in "${volumes[@]}"; do
+    folder=''
+    if [[ $volume =~ ^([[:alnum:]][[:alnum:]_.-]*)(:.*)$ ]]; then
+      folder=$sb_root/projects/$sb_project/caches/volume-${BASH_REMATCH[1]} volume=$folder${BASH_REMATCH[2]}
+    elif [[ $volume == /* && $volume != *:* ]]; then
+      folder=$sb_home/volumes/${#sb_volumes} volume=$folder:$volume
+    fi
+    [[ ! $folder ]] || { mkdir -p "$folder" && touch "$folder"; } || sb_failed=1
+    [[ ! $volume ]] || sb_volumes+=${sb_volumes:+,}$volume
+  done
+}
+
+# sb_mount PATH: the job's image sees it under the same name.
+sb_mount() { [[ $1 == "$sb_home"/* || ! -e $1 ]] || sb_volumes+=${sb_volumes:+,}$1:$1; }
 
 # sb_launch_and_await SECONDS: sets sb_code. A signal can make `wait` hang or lose the status, so a keeper runs
 # the step in its foreground, and wakes this shell when it has ended.
@@ -143,7 +163,7 @@ sb_launch_and_await() {
 
 # sb_run FOLDER COMMAND...: runs the script; {0} in the command stands for its file.
 sb_run() {
-  local file=$sb_private/step.sh folder=$1 seconds=$sb_step_seconds began=$SECONDS job_limits='' command=() word
+  local file=$sb_private/step.${sb_suffix:-sh} folder=$1 seconds=$sb_step_seconds began=$SECONDS job_limits='' command=() word
   [[ $2 != python* ]] || file=$sb_private/step.py
   [[ $2 != pwsh && $2 != powershell ]] || file=$sb_private/step.ps1
   [[ $folder == /* ]] || folder=$sb_workspace/$folder

@@ -10,14 +10,17 @@ sb_new_id() {
 
 # sb_request KIND [ID]: sends stdin to the bridge and prints its answer.
 sb_request() {
-  local id=${2-} verdict='' pause=0.01 looks=0
+  local id=${2-} verdict='' pause=0.01 looks=0 alone_since=''
   [[ $id ]] || sb_new_id id
   # Network file systems cache a file's absence, so the answer replaces an empty file.
   cat >"$sb_mailbox/$id.request" && : >"$sb_mailbox/$id.answer" && echo "$1 $id" >>"$sb_mailbox/requests" || return
   until read -r -n 1 verdict <"$sb_mailbox/$id.answer" && [[ $verdict ]]; do
     ((++looks < 50)) || { pause=0.2 && touch "$sb_mailbox"; }
+    ((looks < 50 || looks % 5)) || { sb_do_without_bridge "$1" "$id" && [[ $verdict ]] && break; }
     sb_nap "$pause"
   done 2>/dev/null
+  [[ $verdict != served ]] || return 0
+  [[ $verdict != abandoned ]] || sb_error 'this step needs the bridge, and none has watched the run for 10 minutes' || return
   if [[ $verdict == + ]]; then
     tail -c +2 "$sb_mailbox/$id.answer"
   else

@@ -9,6 +9,7 @@
 #   image_user, image_password  optional: for the pull alone (default: Apptainer's own variables)
 #   image_private  optional: a folder for the password during a pull (default: $run)
 #   image_has_terminal  optional: not empty if the command is to have the terminal
+#   image_has_entrypoint  optional: the command is only arguments, for the image's own entrypoint
 declare -a image_launcher image_variables
 
 # run_in_image COMMAND...: replaces this shell with the command, in the image and in the current folder.
@@ -87,6 +88,7 @@ run_in_apptainer() {
     if [[ -e /dev/kfd && ! -e /dev/nvidiactl ]]; then options+=(--rocm); else options+=(--nv); fi
   fi
   prefer_variables_in_apptainer
+  [[ ! ${image_has_entrypoint-} ]] || exec "${image_launcher[@]}" "$apptainer" --silent run "${options[@]}" "$file" "$@"
   exec "${image_launcher[@]}" "$apptainer" --silent exec "${options[@]}" "$file" "$@"
 }
 
@@ -140,6 +142,6 @@ run_in_pyxis() {
     NVIDIA_DRIVER_CAPABILITIES=${NVIDIA_DRIVER_CAPABILITIES:-compute,utility}
   exec "${image_launcher[@]}" srun --nodes=1 --ntasks=1 ${image_has_terminal:+--pty} \
     ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} --export=ALL \
-    ${name_list:+"--container-env=${name_list%,}"} \
+    ${name_list:+"--container-env=${name_list%,}"} ${image_has_entrypoint:+--container-entrypoint} \
     --container-image="$file" --container-mounts="$mounts" --container-workdir="$PWD" "$@"
 }

@@ -1,7 +1,10 @@
 """Workflows that act can run too give the same steps, in the same order, with the same outputs and conclusions."""
 
 import json
+import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness.pipelines import WORKFLOW, run_pipeline, write_yaml
@@ -99,7 +102,7 @@ def by_speaker(lines):
     return said
 
 
-def run_act(runner):
+def run_act(runner, *flags):
     # In a network namespace of its own, so that it can reach nothing.
     command = ["unshare", "--user", "--map-root-user", "--net", "act", "push", "--json", "-W", WORKFLOW]
     command += [
@@ -110,7 +113,7 @@ def run_act(runner):
         "--container-daemon-socket",
         "-",
     ]
-    command += ["--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"]
+    command += ["--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1", *flags]
     env = runner.env | {"ACT_DISABLE_VERSION_CHECK": "1"}
     done = subprocess.run(command, cwd=runner.repo, env=env, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1, done
@@ -127,3 +130,72 @@ def test_act_agrees(runner, name, speakers):
     ours = by_speaker(line for job in run.jobs for line in run.said(job))
     assert len(ours) == speakers and "wrong" not in str(ours)
     assert ours == by_speaker(run_act(runner))
+
+
+TOOLKIT_ACTION = {
+    "action.yml": """
+        name: Toolkit
+        description: Uses each of the toolkit's channels
+        inputs:
+          who: {description: Whom, default: world}
+          must-fail: {description: Whether to fail, default: "false"}
+        runs: {using: node20, pre: pre.js, main: main.js, post: post.js}
+        """,
+    "pre.js": "require('@actions/core').info('> a: pre')",
+    "main.js": r"""
+        const core = require('@actions/core'), who = core.getInput('who');
+        core.saveState('Name', who);
+        core.setOutput('text', `hello\n${who}`);
+        core.exportVariable('LAST', who);
+        core.addPath(`/tools/${who}`);
+        core.startGroup('A group');
+        core.endGroup();
+        if (core.getBooleanInput('must-fail')) process.exitCode = core.ExitCode.Failure;
+        else core.info(`> a: main ${who} ${process.env.GITHUB_ACTION_REF}`);
+        """,
+    "post.js": "const core = require('@actions/core'); core.info(`> a: post ${core.getState('Name')}`)",
+    "on-success/action.yml": """
+        name: On success
+        description: Has a post step for a job that has passed
+        runs: {using: node20, main: ../pre.js, post: ../post.js, post-if: success()}
+        """,
+    "wrap/action.yml": """
+        name: Wrap
+        description: Uses another repository's action
+        inputs: {who: {description: Whom}}
+        outputs: {text: {description: What it said, value: "${{ steps.inner.outputs.text }}"}}
+        runs:
+          using: composite
+          steps:
+            - {id: inner, uses: org/toolkit@v1, with: {who: "${{ inputs.who }}"}}
+            - {shell: bash, run: 'echo "> a: wrapped $LAST"'}
+        """,
+}
+REMOTE = """
+    on: push
+    jobs:
+      a:
+        runs-on: here
+        steps:
+          - run: 'echo "> a: first"'
+          - {id: one, uses: org/toolkit@v1}
+          - uses: org/toolkit/on-success@v1
+          - {id: wrap, uses: org/toolkit/wrap@v1, with: {who: inner}}
+          - {id: soft, uses: org/toolkit@v1, with: {who: soft, must-fail: true}, continue-on-error: true}
+          - env: {ONE: "${{ steps.one.outputs.text }}", WRAP: "${{ steps.wrap.outputs.text }}"}
+            run: 'echo "> a:" $ONE $WRAP ${PATH%%:*} ${{ steps.soft.outcome }} ${{ steps.soft.conclusion }}'
+          - {id: hard, uses: org/toolkit@v1, with: {who: hard, must-fail: true}}
+          - {id: late, uses: org/toolkit@v1, with: {who: wrong}}
+          - {if: always(), run: 'echo "> a: ${{ steps.hard.conclusion }} ${{ steps.late.conclusion }}"'}
+    """
+
+
+@pytest.mark.conda
+def test_act_agrees_on_remote_actions(runner, server):
+    folder = server.folder / "org/toolkit"
+    shutil.copytree(Path(os.environ["BRIDGE_TOOLS"]) / "npm/node_modules", folder / "node_modules")
+    server.publish("org/toolkit", TOOLKIT_ACTION)
+    ours = run_pipeline(runner, REMOTE, expect=1).said("a")
+    assert ours[-4:] == [f"a: post {who}" for who in ("hard", "soft", "inner", "world")]
+    theirs = run_act(runner, f"--local-repository=org/toolkit@v1={folder}")
+    assert by_speaker(ours) == by_speaker(theirs), "\n".join([*ours, "", *theirs])

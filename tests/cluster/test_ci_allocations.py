@@ -246,7 +246,7 @@ def test_a_cancelled_run_tidies_up_and_leaves_no_job(bridge, sandbox, how, code)
     else:
         start_slow(bridge, 0).wait()
     run = Outcome(first.wait(code))
-    assert set(run.results.values()) == {"cancelled"}
+    assert run.results.pop("later") == "success" and set(run.results.values()) == {"cancelled"}
     assert run.said("slow (gpu)") == run.said("slow (here)") == ["tidied"]
     wait_until(lambda: not sandbox.queue())
 

@@ -20,10 +20,11 @@ def test_each_step_runs_in_the_image_with_the_jobs_gpu_and_files(bridge, sandbox
             container:
               image: images.invalid/tools{DIGEST}
               env: {{FLAVOUR: "it's $(inside)"}}
-              volumes: ["{sandbox.home}/data:/data:ro"]
+              volumes: ["{sandbox.home}/data:/data:ro", "ccache:/ccache"]
             steps:
               - uses: actions/checkout@v4
               - run: mkdir bin && cp /usr/bin/compile bin/own && echo $PWD/bin >>$GITHUB_PATH && echo kept >~/note
+              - run: touch /ccache/object
               - run: own out && echo "> $(cat /in-image) $CUDA_VISIBLE_DEVICES $FLAVOUR $(cat /data/set) $(cat ~/note)"
               - {{uses: actions/upload-artifact@v4, with: {{path: out}}}}
         """,

@@ -39,14 +39,16 @@ WORKFLOWS = {
         "limit is 256",
     ),
     "label": ("  a:\n    runs-on: [gpu, self-hosted, big]\n" + STEPS, 5, '    [labels."big"]\n    slurm-options = '),
-    "action": (JOB + "    steps:\n      - uses: some/thing@v1\n", 7, '    [actions."some/thing"]\n    skip = true'),
+    "action": (JOB + "    steps:\n      - uses: ./thing\n", 7, '    [actions."./thing"]\n    skip = true'),
+    "action without a ref": (JOB + "    steps:\n      - uses: some/thing\n", 7, "OWNER/REPO@REF"),
+    "wait for no step": (JOB + "    steps:\n      - run: x\n      - wait: x\n", 8, "no earlier background step"),
     "options": (
         JOB + "    steps:\n      - {uses: actions/checkout@v4, with: {slurm-options: --mem=much}}\n",
         7,
         "--mem",
     ),
     "services": (JOB + "    services: {db: {image: postgres}}\n" + STEPS, 6, "need Docker"),
-    "remote workflow": ("  a:\n    uses: org/repo/.github/workflows/x.yml@v1\n", 5, "not in this repository"),
+    "workflow outside": ("  a:\n    uses: org/repo/../x.yml@v1\n", 5, "leads out of its repository"),
 }
 PIPELINES = {
     "step cycle": ("  - {key: a, command: x, depends_on: b}\n  - {key: b, command: x, depends_on: a}\n", 4, "cycle"),
@@ -57,7 +59,6 @@ PIPELINES = {
     "tag": ("  - {command: x, agents: [soc=z1]}\n", 4, '[labels."soc=z1"]'),
     "plugin": ("  - command: x\n    plugins:\n      - docker#v5: {image: x}\n", 6, '[actions."docker"]'),
     "trigger": ("  - trigger: deploy\n", 4, "another pipeline"),
-    "upload": ("  - command: buildkite-agent pipeline upload\n", 4, "cannot add steps"),
 }
 
 
@@ -82,8 +83,7 @@ def test_an_action_that_uses_itself_is_refused(runner):
 def test_check_lists_every_problem_and_only_warns_of_docker(runner):
     name = write_pipeline(
         runner,
-        WORKFLOW_START
-        + "  a: {runs-on: one, if: false, steps: [uses: x/y@v1]}\n  b: {runs-on: cpu, steps: [run: docker run x]}\n",
+        WORKFLOW_START + "  a: {runs-on: one, steps: [uses: ./y]}\n  b: {runs-on: cpu, steps: [run: docker run x]}\n",
     )
     [report] = runner.run("ci", "check", "--json", name, expect=1).json()["files"]
     assert [finding["level"] for finding in report["findings"]] == ["error", "error", "warning"]
@@ -92,7 +92,7 @@ def test_check_lists_every_problem_and_only_warns_of_docker(runner):
 
 
 def test_the_printed_lines_can_be_pasted_into_the_config(runner):
-    jobs = "".join(f"  {job}: {{runs-on: [shared, {job}.x], steps: [uses: x/y@v1]}}\n" for job in "ab")
+    jobs = "".join(f"  {job}: {{runs-on: [shared, {job}.x], steps: [uses: ./y]}}\n" for job in "ab")
     name = write_pipeline(runner, WORKFLOW_START + jobs)
     lines = [line for line in runner.run("ci", "check", name, expect=1).stderr.splitlines() if line.startswith("    ")]
     runner.write("slurm-bridge.toml", runner.read("slurm-bridge.toml") + "\n".join(lines))

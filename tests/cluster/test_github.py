@@ -10,6 +10,7 @@ import pytest
 from harness import BINARY, REPOSITORY, wait_until
 from harness.act import Act
 from harness.jobs import QUICK, starts
+from harness.pipelines import write_yaml
 
 HOSTILE = 'it\'s "quoted" $(touch ~/pwned) `touch ~/pwned`\n::set-output name=x::y'
 FORK = {
@@ -150,3 +151,20 @@ def test_other_ci_systems_are_recorded(bridge, variables):
     run = bridge.run("submit", "--json", *QUICK, env=variables).json()["run_id"]
     source = bridge.run("status", run, "--json").json()["provenance"]
     assert (source["repository"], source["commit"], source["url"]) == ("example.org/o/r", "c1", "u")
+
+
+@pytest.mark.conda
+def test_the_action_runs_a_pipeline(act):
+    inner = """
+        on: push
+        jobs:
+          bench:
+            runs-on: slurm:partition=cpu
+            outputs: {said: "${{ vars.WORD }} ${{ steps.s.outputs.node }}"}
+            steps: [{id: s, run: echo node=$SLURMD_NODENAME >>$GITHUB_OUTPUT}]
+        """
+    write_yaml(act.runner, "inner.yml", inner)
+    start = example("action.yml").split("          slurm-options:")[0]
+    rest = "          pipeline: inner.yml\n          var: WORD=hello\n"
+    rest += "      - run: echo ${{ steps.cluster.outputs.state }} ${{ fromJSON(steps.cluster.outputs.outputs).bench.said }}\n"
+    assert "| succeeded hello cpu-1" in act.start(start + rest).wait().stdout

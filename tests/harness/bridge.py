@@ -117,7 +117,9 @@ class Bridge:
         self.env = base_environment() | {"HOME": str(self.home), "SLURM_BRIDGE_STATE_DIR": str(self.state)}
         self._started = []
         self.slowness = 1
-        write_file(self.home / ".gitconfig", "[user]\nname = CI\nemail = ci@example.org\n")
+        # No test may fetch from the real GitHub.
+        settings = '[user]\nname = CI\nemail = ci@example.org\n[protocol "https"]\nallow = never\n'
+        write_file(self.home / ".gitconfig", settings)
         self.write("README", "a project\n")
         self.git("init", "--quiet", "--initial-branch=main")
         self.commit()

@@ -1,4 +1,4 @@
-"""The issue comments of GitHub's REST API, on loopback: pages, rate limits, the size limit and permissions."""
+"""GitHub's issue comments and commit statuses, on loopback: pages, rate limits, size limits and permissions."""
 
 import json
 import threading
@@ -13,6 +13,7 @@ class GitHub:
 
     def __init__(self):
         self.comments, self.faults, self.requests = [], [], []
+        self.statuses = []
         self.read_only = self.loses_answer = False
         api = self
 
@@ -63,6 +64,12 @@ class GitHub:
             return 200, link if page * size < len(self.comments) else {}, self.comments[(page - 1) * size :][:size]
         if self.faults:
             return *self.faults.pop(0), {"message": "API rate limit exceeded"}
+        if url.path.startswith("/repos/org/repo/statuses/"):
+            status = json.loads(sent) | {"commit": url.path.rsplit("/", 1)[1]}
+            if status["state"] not in ("error", "failure", "pending", "success") or len(status["description"]) > 140:
+                return 422, {}, {"message": "Validation Failed"}
+            self.statuses.append(status)
+            return 201, {}, status
         body = json.loads(sent)["body"]
         if len(body) > 65536:
             return 422, {}, {"message": "Body is too long (maximum is 65536 characters)"}

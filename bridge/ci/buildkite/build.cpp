@@ -57,6 +57,7 @@ Variables build_variables(const Invocation& invocation) {
     if (own.contains(name)) variables["BUILDKITE_" + name] = own[name];
   }
   for (const auto& [name, value] : invocation.vars) variables[name] = value;
+  for (const auto& [name, value] : invocation.context.members()) variables[name] = value.to_text();
   variables["CI_COMMIT"] = variables["BUILDKITE_COMMIT"];
   return variables;
 }
@@ -85,10 +86,30 @@ Build::Build(const Yaml& file, const Invocation& given)
     late_values_[secret.first] = Expr::job_value("secrets." + to_lower(secret.first));
     env.emplace_back(secret.first, late_values_[secret.first]);
   }
+  read_settings();
+}
+
+Build::Build(const Yaml& file, const Build& outer, const Upload& upload) : Build(outer) {
+  settings = file.is_map() ? file : Yaml::parse("{}", "");
+  is_from_runner = outer.is_from_runner && upload.is_from_runner;
+  if (++depth_ > 10)
+    throw Error(upload.name + ": steps upload each other more than 10 deep",
+                "does the pipeline upload itself?");
+  interpolates_ = upload.interpolates;
+  visible_ = declared_;
+  for (const auto& [name, value] : upload.variables) visible_[name] = value;
+  read_settings();
+}
+
+void Build::read_settings() {
+  for (const auto& [name, value] : invocation.secrets) {
+    if (settings["env"].mentions(name) || settings["secrets"].mentions(name)) named_secrets_.push_back(name);
+  }
   for (const auto& [name, yaml] : settings["env"].entries()) {
     const Expr value = env.emplace_back(name, variable(yaml)).second;
     if (value.known()) {
       visible_[name] = declared_[name] = value.to_text();
+      if (!invocation.secrets.contains(name)) late_values_.erase(name);
     } else {
       late_values_[name] = value;
     }
@@ -96,6 +117,7 @@ Build::Build(const Yaml& file, const Invocation& given)
 }
 
 std::string Build::command(const Yaml& yaml) const {
+  if (!interpolates_) return yaml.text();
   Strings deferred;
   for (const auto& late : late_values_) deferred.push_back(late.first);
   const std::string source = yaml.text();
@@ -103,10 +125,14 @@ std::string Build::command(const Yaml& yaml) const {
 }
 
 Expr Build::variable(const Yaml& yaml) const {
+  return fill(yaml.text(), yaml);
+}
+
+Expr Build::fill(const std::string& source, const Yaml& yaml) const {
+  if (!interpolates_) return Expr::text(source);
   // A pipeline file never holds a NUL, so a NUL can mark the place of a value that only the job knows.
   Variables marked = visible_;
   for (const auto& late : late_values_) marked[late.first] = '\0' + late.first + '\0';
-  const std::string source = yaml.text();
   const Strings pieces = split(located(yaml.where(), [&] { return interpolate(source, marked); }), '\0');
   if (pieces.size() == 1) return Expr::text(pieces[0]);
   std::vector<Expr> parts;
@@ -119,9 +145,13 @@ Expr Build::variable(const Yaml& yaml) const {
 }
 
 std::string Build::text(const Yaml& yaml) const {
-  const Expr value = variable(yaml);
+  return text(yaml.text(), yaml);
+}
+
+std::string Build::text(const std::string& key, const Yaml& place) const {
+  const Expr value = fill(key, place);
   if (!value.known())
-    throw yaml.error("a secret can only be used in a command or under env, and so can a folder on the node");
+    throw place.error("a secret can only be used in a command or under env, and so can a folder on the node");
   return value.to_text();
 }
 

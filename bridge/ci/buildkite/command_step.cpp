@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "bridge/ci/buildkite/plugins.hpp"
 #include "bridge/ci/compile/labels.hpp"
+#include "bridge/ci/expression/evaluate.hpp"
 #include "bridge/ci/model/checkout_step.hpp"
 #include "bridge/ci/model/unsupported.hpp"
 #include "support/hash.hpp"
@@ -116,21 +118,25 @@ Strings read_tags(const Yaml& step, const Variant& variant, const Build& build) 
   return labels;
 }
 
-/// The config's replacements for the step's plugins. They run before its commands, in the same shell.
-std::string plugin_commands(const Yaml& plugins, const Build& build, Findings& findings) {
-  std::string commands;
-  for (const auto& plugin : plugins.one_or_many()) {
-    for (const auto& [name, place] :
-         plugin.is_map() ? plugin.entries() : Yaml::Entries{{plugin.text(), plugin}}) {
-      if (const ActionOverride* action = find_override(build.invocation.config, name, '#')) {
-        commands += action->skip ? "" : action->run + "\n";
-      } else {
-        findings.push_back(finding_of(unsupported_action(
-            place.where(), "the plugin " + name + " cannot run here", split_once(name, '#').first)));
-      }
-    }
-  }
-  return commands;
+Expr has_not_failed() {
+  return equals_text(Expr::job_value("status"), "success");
+}
+
+/// Calls `function` with the paths and the name of the step's `cache`, if it has one.
+void add_cache_step(const std::string& function, const Yaml& step, const Variant& variant, const Build& build,
+                    Job& job) {
+  const Yaml cache = (step["cache"] ? step : build.settings)["cache"];
+  if (!cache) return;
+  if (cache.is_map()) cache.allow_keys("paths name size");
+  const std::string paths = join(build.texts(cache.is_map() ? cache["paths"] : cache), "\n");
+  if (paths.empty()) throw cache.error("the cache has no paths");
+  const std::string name = cache.is_map() && cache["name"] ? build.text(cache["name"]) : "default";
+  job.steps.push_back(
+      {.where = cache.where(),
+       .id = "steps." + function,
+       .condition = has_not_failed(),
+       .function = function,
+       .arguments = {Expr::text(variant.fill(paths, cache)), Expr::text(variant.fill(name, cache))}});
 }
 
 void add_checkout_step(const Yaml& step, const Build& build, Job& job, Findings& findings) {
@@ -148,6 +154,10 @@ void add_checkout_step(const Yaml& step, const Build& build, Job& job, Findings&
                 .title = Expr::text("Check out"),
                 .id = "steps.checkout",
                 .condition = Expr::boolean(true)};
+  if (!job.steps.empty()) {
+    checkout.condition =
+        Expr::call("&&", {has_not_failed(), Expr::call("!", {Expr::job_value("has_checkout_hook")})});
+  }
   Checkout wanted{build.variables.at("BUILDKITE_COMMIT"),
                   build.integer(setting("depth"), 1, 1 << 30).value_or(0),
                   !setting("submodules") || build.flag(setting("submodules")) ? "recursive" : "false"};
@@ -171,19 +181,31 @@ Expr artifact_paths(const Yaml& step, const Variant& variant, const Build& build
 
 void add_command_steps(const Yaml& step, const Variant& variant, const Build& build, Job& job,
                        Findings& findings) {
-  std::string script = plugin_commands(step["plugins"], build, findings);
+  const auto fill = [&](const std::string& text, const Yaml& place) { return variant.fill(text, place); };
+  std::string script = add_plugins(step, build, fill, job, findings);
   for (const char* key : {"command", "commands"}) {
     for (const auto& command : step[key].one_or_many()) {
       script += variant.fill(build.command(command), command) + "\n";
-      check_commands(command.text(), [&](std::size_t offset) { return command.where(offset); }, findings);
+      check_commands(
+          command.text(), [&](std::size_t offset) { return command.where(offset); }, true, findings);
     }
   }
+  if (!job.steps.empty()) {
+    job.steps.push_back({.where = job.where,
+                         .id = "steps.environment",
+                         .condition = has_not_failed(),
+                         .function = "sb_run_early_hooks",
+                         .script = Expr::text(script)});
+  }
+  add_checkout_step(step, build, job, findings);
+  add_cache_step("sb_restore_volume", step, variant, build, job);
   job.steps.push_back({.where = job.where,
                        .title = Expr::text("Run the commands"),
                        .id = "steps.command",
-                       .condition = Expr::call("==", {Expr::job_value("status"), Expr::text("success")}),
+                       .condition = has_not_failed(),
                        .function = "sb_run_command",
                        .script = Expr::text(script)});
+  add_cache_step("sb_save_volume", step, variant, build, job);
   // A hook may name artifacts too, so every job has this step.
   job.steps.push_back({.where = step["artifact_paths"].where(),
                        .id = "steps.artifacts",
@@ -192,7 +214,7 @@ void add_command_steps(const Yaml& step, const Variant& variant, const Build& bu
   job.steps.push_back({.where = job.where,
                        .id = "steps.pre-exit",
                        .condition = Expr::boolean(true),
-                       .function = "sb_run_hook",
+                       .function = "sb_run_hooks",
                        .arguments = {Expr::text("pre-exit")}});
 }
 
@@ -249,7 +271,7 @@ Job read_command_job(const Yaml& step, const std::string& label, const Variant& 
   job.tolerated = read_exit_rules(variant.soft_fail.value_or(step["soft_fail"]), build);
   step["retry"].allow_keys("automatic manual");
   job.retry = read_exit_rules(step["retry"]["automatic"], build);
-  add_checkout_step(step, build, job, findings);
+  job.may_be_local = build.is_from_runner;
   add_command_steps(step, variant, build, job, findings);
   return job;
 }

@@ -55,13 +55,18 @@ Yaml settings_of(const Yaml& entry) {
   return is_nested ? entry.entries()[0].second : entry;
 }
 
+Unit read_upload(const Upload& upload, const Build& outer, const Strings& above);
+
 class StepsReader {
 public:
-  explicit StepsReader(std::shared_ptr<const Build> build) : build_(std::move(build)) {}
+  /// `prefix` sets the steps of an upload apart from all others.
+  StepsReader(std::shared_ptr<const Build> build, std::string prefix)
+      : build_(std::move(build)), prefix_(std::move(prefix)) {}
 
-  /// Returns the ids of the steps. `start` is the node that begins their group.
-  Strings read(const Yaml& steps, const std::string& start, const std::string& group_skip) {
-    Strings earlier;
+  /// Returns the ids of the steps. `start` is the node that begins their group, and `earlier` are the steps
+  /// above these, which a wait step among them waits for too.
+  Strings read(const Yaml& steps, const std::string& start, const std::string& group_skip,
+               Strings earlier = {}) {
     std::string barrier;
     for (const auto& entry : steps.list()) {
       const std::string kind = kind_of(entry);
@@ -82,7 +87,7 @@ public:
         continue;
       }
       add_node(id, kind == "wait" ? "" : name_of(step, kind), entry, dependencies, skip,
-               content_of(step, kind, id));
+               content_of(step, kind, id, earlier));
       if (kind != "input") earlier.push_back(id);
       if (is_barrier) barrier = id;
     }
@@ -95,17 +100,18 @@ private:
   using Content = std::function<void(Expansion&)>;
 
   static void check_keys(const Yaml& step, const std::string& kind) {
-    static const Variables keys{{"command",
-                                 "command commands agents artifact_paths cancel_on_build_failing checkout "
-                                 "concurrency concurrency_group "
-                                 "concurrency_method env if_changed image matrix notify parallelism plugins "
-                                 "priority retry secrets signature "
-                                 "skip soft_fail timeout_in_minutes"},
-                                {"wait", "wait waiter continue_on_failure"},
-                                {"block", "block prompt fields blocked_state allowed_teams"},
-                                {"input", "input prompt fields blocked_state allowed_teams"},
-                                {"trigger", "trigger build async skip soft_fail if_changed"},
-                                {"group", "group steps notify skip if_changed"}};
+    static const Variables keys{
+        {"command",
+         "command commands cache agents artifact_paths cancel_on_build_failing checkout "
+         "concurrency concurrency_group "
+         "concurrency_method env if_changed image matrix notify parallelism plugins "
+         "priority retry secrets signature "
+         "skip soft_fail timeout_in_minutes"},
+        {"wait", "wait waiter continue_on_failure"},
+        {"block", "block prompt fields blocked_state allowed_teams"},
+        {"input", "input prompt fields blocked_state allowed_teams"},
+        {"trigger", "trigger build async skip soft_fail if_changed"},
+        {"group", "group steps notify skip if_changed"}};
     step.allow_keys(keys.at(kind) +
                     " label name key id identifier type if branches depends_on allow_dependency_failure");
   }
@@ -120,7 +126,7 @@ private:
 
   std::string new_id(const Yaml& step, const Yaml& place) {
     std::string key = key_of(step, *build_);
-    if (key.empty()) key = "#" + std::to_string(ids_.size() + 1);
+    if (key.empty()) key = "#" + prefix_ + std::to_string(ids_.size() + 1);
     if (!ids_.insert(key).second) throw place.error("an earlier step has the key '" + key + "' too");
     if (ids_.size() > most_nodes) throw place.error("a file may have 1,000 jobs or steps", "split it");
     return key;
@@ -141,27 +147,40 @@ private:
     return dependencies;
   }
 
-  Content content_of(const Yaml& step, const std::string& kind, const std::string& id) {
+  Content content_of(const Yaml& step, const std::string& kind, const std::string& id, Strings earlier) {
     const std::string name = name_of(step, kind);
     if (kind == "wait") return {};
-    if (kind == "trigger") {
-      return [step](Expansion& expansion) {
-        expansion.findings.push_back(
-            finding_of(step.error("a trigger step starts another pipeline, which only Buildkite can",
-                                  "move it to the pipeline that starts the bridge")));
-      };
-    }
+    if (kind == "trigger") return trigger_content(step);
     if (kind != "command") return block_content(step, id, name);
     if (!step["command"] && !step["commands"] && !step["plugins"])
       throw step.error("the step has no command");
-    std::string key = slug(id.starts_with('#') ? name : id);
+    std::string key = prefix_ + slug(id.starts_with('#') ? name : id);
     while (!file_keys_.insert(key).second) key += "-" + std::to_string(ids_.size());
-    return [step, name, key, build = build_](Expansion& expansion) {
+    earlier.push_back(id);
+    const auto above = std::make_shared<const Strings>(std::move(earlier));
+    return [step, name, key, above, build = build_](Expansion& expansion) {
       expand_command_step(step, name, key, *build, expansion);
+      for (auto& unit : expansion.units)
+        unit.job->read_upload = [=](const Upload& upload) { return read_upload(upload, *build, *above); };
       for (const std::string ignored : {"cancel_on_build_failing", "if_changed", "notify"}) {
         if (step[ignored])
           expansion.findings.push_back(finding_of(step[ignored].error(ignored + " is not applied"), false));
       }
+    };
+  }
+
+  /// Such a step can only fail here, so the pipeline runs only if it lets that happen.
+  Content trigger_content(const Yaml& step) const {
+    const bool may_fail = step["soft_fail"].is_scalar() && build_->flag(step["soft_fail"]);
+    return [=](Expansion& expansion) {
+      const std::string problem = "a trigger step starts another pipeline, which only Buildkite can";
+      const Error error = step.error(problem + (may_fail ? "; it will fail, as its soft_fail allows" : ""),
+                                     "move it to the pipeline that starts the bridge");
+      expansion.findings.push_back(finding_of(error, !may_fail));
+      if (!may_fail || never_holds(expansion.condition)) return;
+      expansion.condition = Expr::boolean(false);
+      expansion.reason = problem;
+      expansion.fails_pipeline = expansion.is_tolerated = true;
     };
   }
 
@@ -211,6 +230,7 @@ private:
     node.expand = [=](const Outcomes& outcomes, Reading reading) {
       Expansion expansion;
       if (!skip.empty()) expansion = {.condition = Expr::boolean(false), .reason = skip};
+      if (reading == Reading::after_cancel) return Expansion{.condition = Expr::boolean(false)};
       apply_dependencies(dependencies, outcomes, expansion);
       if (content && (reading == Reading::for_preview || !never_holds(expansion.condition)))
         content(expansion);
@@ -220,23 +240,54 @@ private:
   }
 
   std::shared_ptr<const Build> build_;
+  std::string prefix_;
   std::set<std::string> ids_;
   std::set<std::string> file_keys_;
 };
 
+/// Buildkite ignores any other top-level key, and pipelines keep their anchors there.
+Findings check_top_level_keys(const Yaml& file) {
+  const std::string known = "steps env agents notify image secrets priority checkout cache";
+  Findings findings;
+  for (const auto& [key, value] : file.is_map() ? file.entries() : Yaml::Entries()) {
+    if (contains_item(split(known, ' '), key) || value.has_anchor()) continue;
+    if (nearest(key, split(known, ' '))) file.refuse_key(key, known);
+    findings.push_back(
+        finding_of(value.error("as on Buildkite, '" + key + "' has no effect at the top level"), false));
+  }
+  return findings;
+}
+
+Yaml steps_of(const Yaml& file) {
+  return file.is_map() ? file["steps"] : file;
+}
+
+Unit read_upload(const Upload& upload, const Build& outer, const Strings& above) {
+  if (upload.text.size() > 1 << 20)
+    throw Error(upload.name + " is over the limit of 1 MiB", "upload it in parts");
+  const Yaml file = Yaml::parse(normalize_text(upload.text), upload.name);
+  StepsReader reader(std::make_shared<const Build>(file, outer, upload), upload.id + ".");
+  reader.read(steps_of(file), "", "", above);
+  Unit unit{.name = upload.name, .nodes = in_dependency_order(reader.nodes, true)};
+  unit.findings = check_top_level_keys(file);
+  return unit;
+}
+
 }  // namespace
 
 Unit read_pipeline(const Yaml& file, const Invocation& invocation) {
-  // Any other top-level key is a mistake, unless it is there to hold anchors.
-  const std::string known = "steps env agents notify image secrets priority checkout";
-  for (const auto& [key, value] : file.is_map() ? file.entries() : Yaml::Entries()) {
-    if (!contains_item(split(known, ' '), key) && !value.has_anchor()) file.refuse_key(key, known);
-  }
-  StepsReader reader(std::make_shared<const Build>(file, invocation));
-  const Yaml steps = file.is_map() ? file["steps"] : file;
+  const Findings findings = check_top_level_keys(file);
+  const Yaml steps = steps_of(file);
+  const auto build = std::make_shared<const Build>(file, invocation);
   if (steps.list().empty()) throw steps.error("the pipeline has no steps");
+  StepsReader reader(build, "");
   reader.read(steps, "", "");
-  return {.name = invocation.file.filename(), .nodes = in_dependency_order(reader.nodes)};
+  Expr::Members context;
+  for (const auto& [name, value] : build->variables) context.emplace_back(name, Expr::text(value));
+  return {.name = invocation.file.filename(),
+          .nodes = in_dependency_order(reader.nodes),
+          .context = Expr::object(context),
+          .findings = findings};
 }
 
 }  // namespace bridge::ci::buildkite

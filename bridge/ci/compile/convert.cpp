@@ -7,7 +7,9 @@
 #include "bridge/ci/compile/labels.hpp"
 #include "bridge/ci/compile/script.hpp"
 #include "bridge/ci/expression/evaluate.hpp"
+#include "bridge/ci/run/sources.hpp"
 #include "bridge/git/git.hpp"
+#include "bridge/run/local_executor.hpp"
 #include "support/json.hpp"
 #include "support/shell.hpp"
 #include "templates/templates.hpp"
@@ -25,6 +27,26 @@ bool has_open_options(const Job& job, const Allocation& allocation, const Variab
                              [&](const std::string& key) { return !known.contains(key); });
 }
 
+bool is_fetched(const Checkout& checkout) {
+  return !checkout.folder.empty();
+}
+
+bool has_other_sources(const Job& job) {
+  return !job.actions.empty() || std::ranges::any_of(job.checkouts, is_fetched);
+}
+
+/// Copies what a bridge would send of other repositories.
+void write_sources(const Preview& preview, const Invocation& invocation, const fs::path& out) {
+  Sources sources(invocation.root, out, {});
+  std::set<std::shared_ptr<const Stage>> stages;
+  for (const auto& planned : preview.jobs) {
+    Job others{.checkouts = planned.job.checkouts, .actions = planned.job.actions};
+    std::erase_if(others.checkouts, std::not_fn(is_fetched));
+    for (const auto& stage : sources.stages_for(others)) stages.insert(stage);
+  }
+  for (const auto& stage : stages) copy_stage(*stage, out / "repositories");
+}
+
 struct Conversion {
   ConvertedScript about;
   std::string text;
@@ -33,9 +55,11 @@ struct Conversion {
 };
 
 Conversion convert_allocation(const PlannedJob& planned, const std::vector<Allocation>& allocations,
-                              std::size_t index, const Invocation& invocation, const std::string& project) {
+                              std::size_t index, const Invocation& invocation, const std::string& project,
+                              const fs::path& sources) {
   const Job& job = planned.job;
   const Label placement = planned.placement.value_or(Label());
+  const Site& site = planned.skipped.empty() ? invocation.site_of(placement) : invocation.site;
   const bool is_split = allocations.size() > 1;
   Conversion made{{.file = job.key + (is_split ? fmt::format(".part{}", index + 1) : "") + ".sh",
                    .job = planned.name,
@@ -48,16 +72,20 @@ Conversion convert_allocation(const PlannedJob& planned, const std::vector<Alloc
     if (has_open_options(job, allocation, job_values)) allocation.own.reset();
     made.is_complete = false;
   }
-  slurm::Options options = allocation_options(job, allocation, placement, invocation.site, job_values);
+  slurm::Options options = allocation_options(job, allocation, placement, site, job_values);
   if (!options.get("job-name")) options.set("job-name", job.key);
   made.about.slurm_options = options.arguments();
 
-  ScriptSettings settings{.project = project,
-                          .secrets = secrets_read(job, invocation.secrets),
-                          .directives = options.directives(),
-                          .stands_alone = true,
-                          .setup = placement.local ? "" : invocation.site.setup,
-                          .modules = placement.modules};
+  ScriptSettings settings{
+      .project = project,
+      .secrets = secrets_read(job, invocation.secrets),
+      .directives = options.directives(),
+      .stands_alone = true,
+      .setup = std::string(trim((placement.local ? "" : site.setup) + "\n" + placement.setup)),
+      .modules = placement.modules,
+      .image = placement.image,
+      .node = placement.local ? "" : site.node,
+      .sources = has_other_sources(job) ? sources.string() : ""};
   const Script draft = compile_script(job, allocations, index, invocation.config, settings);
   for (const auto& question : draft.questions) {
     const std::string source = printable(question.source());
@@ -77,6 +105,9 @@ Conversion convert_allocation(const PlannedJob& planned, const std::vector<Alloc
     remarks.emplace_back("only 'ci run' can tell whether its condition holds");
   if (!job.retry.empty() || !job.tolerated.empty())
     remarks.emplace_back("only 'ci run' retries it or lets it fail");
+  if (!job.late_checkouts.empty())
+    remarks.emplace_back("it works out what to check out, and without 'ci run' it has only this repository");
+  if (&site != &invocation.site) remarks.push_back("its label is for the site " + site.name);
   if (placement.local) remarks.emplace_back("its label is local, so bash will do as well as sbatch");
 
   settings.notes = {
@@ -112,8 +143,8 @@ std::vector<ConvertedScript> convert_pipeline(const Preview& preview, const Invo
     }
     const auto allocations = split_into_allocations(planned.job);
     for (std::size_t index = 0; index < allocations.size(); ++index) {
-      const Conversion& made =
-          conversions.emplace_back(convert_allocation(planned, allocations, index, invocation, project));
+      const Conversion& made = conversions.emplace_back(
+          convert_allocation(planned, allocations, index, invocation, project, out / "repositories"));
       is_open |= !made.is_complete;
       if (!planned.skipped.empty()) {
         lines.push_back("# " + made.about.file + " is skipped: " + printable(planned.skipped));
@@ -129,6 +160,7 @@ std::vector<ConvertedScript> convert_pipeline(const Preview& preview, const Invo
     ends.push_back(after);
     is_passable.push_back(!is_open || !planned.skipped.empty());
   }
+  write_sources(preview, invocation, out);
   std::vector<ConvertedScript> scripts;
   for (const auto& made : conversions) {
     write_file(out / made.about.file, made.text, 0777);

@@ -8,7 +8,13 @@
 namespace bridge::ci {
 namespace {
 
-/// Whether one of these is a word of the label, as "macos" is of "macOS-14" and of "os=macos13".
+MappedLabels map_job_labels(const Job& job, const Invocation& invocation) {
+  return located(job.where,
+                 [&] { return map_labels(invocation.config, *job.labels, invocation.fallback_options); });
+}
+
+}  // namespace
+
 bool has_word(const std::string& label, const Strings& words) {
   std::string letters = to_lower(label);
   std::ranges::replace_if(letters, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
@@ -21,13 +27,6 @@ bool names_another_system(const std::string& label) {
                   {"windows", "win", "macos", "macosx", "mac", "osx", "darwin", "freebsd", "openbsd"}) &&
          !has_word(label, {"linux", "ubuntu"});
 }
-
-MappedLabels map_job_labels(const Job& job, const Invocation& invocation) {
-  return located(job.where,
-                 [&] { return map_labels(invocation.config, *job.labels, invocation.fallback_options); });
-}
-
-}  // namespace
 
 Findings check_labels(const Job& job, const Invocation& invocation) {
   Findings findings;
@@ -53,6 +52,11 @@ Label place_job(const Job& job, const Invocation& invocation) {
     throw Error(job.own_allocations[0].where + ": this step asks for an allocation, but the label " +
                     mapped.local_label + " is local",
                 "map that label to the cluster: the steps of a job share their files");
+  }
+  if (mapped.placement.local && !job.may_be_local) {
+    throw Error(job.where + ": the label " + mapped.local_label +
+                    " is local, and steps that come from the cluster cannot run on the runner",
+                "give the step a tag for the cluster, or write it into the pipeline's own file");
   }
   return mapped.placement;
 }

@@ -15,7 +15,7 @@ bool runs_no_script(const Job& job, const Allocation& allocation) {
   const auto steps =
       std::span(job.steps).subspan(allocation.first_step, allocation.end_step - allocation.first_step);
   return !allocation.own &&
-         std::ranges::none_of(steps, [](const Step& step) { return step.script.has_value(); });
+         std::ranges::none_of(steps, [](const Step& step) { return step.script || step.runs_program; });
 }
 
 bool reads_a_step(const Expr& expr) {

@@ -31,12 +31,15 @@ public:
   /// Returns the unit's outputs, and adds the jobs that it ends with to `last`.
   Expr walk(const Unit& unit, const Setting& setting, std::set<std::size_t>& last) {
     if (unit.job) return add_job(unit, setting, last);
+    note(unit.findings, setting);
     Outcomes outcomes;
     std::map<std::string, std::set<std::size_t>> ends;
     for (const auto& node : unit.nodes) {
       if (++visited_ > 2 * most_pipeline_jobs) refuse_size(node.where);
       Setting inner = setting;
       for (const auto& id : node.needs) inner.after.insert(ends[id].begin(), ends[id].end());
+      // Uploaded steps may need steps of the pipeline around them.
+      for (const auto& id : node.needs) outcomes.emplace(id, Outcome{Expr::named(Expr::Kind::unknown, id)});
       outcomes[node.id] = walk_node(node, outcomes, inner, ends[node.id]);
       last.insert(ends[node.id].begin(), ends[node.id].end());
     }
@@ -45,10 +48,11 @@ public:
 
   void note(const Findings& findings, const Setting& setting) {
     if (invocation_.runs && !setting.skipped.empty()) return;
-    for (const auto& finding : findings) {
+    for (const auto& given : findings) {
+      const Finding finding = setting.skipped.empty() ? given : excused(given, "job");
       // A hint with lines for the config is printed once, so that all such hints can be pasted together.
-      if (seen_.insert(contains(finding.hint, "\n") ? finding.hint : finding.message).second)
-        preview.findings.push_back(finding);
+      const std::string& text = contains(finding.hint, "\n") ? finding.hint : finding.message;
+      if (seen_.insert((finding.is_error ? "error " : "") + text).second) preview.findings.push_back(finding);
     }
   }
 
@@ -109,7 +113,7 @@ private:
     note(check_job(job, invocation_, planned.placement), setting);
     for (const auto& checkout : job.checkouts) {
       const bool counts = !invocation_.runs || setting.skipped.empty();
-      if (counts && checked_.insert(checkout.key()).second)
+      if (counts && checked_.insert(checkout.key() + setting.skipped).second)
         note(check_checkout(invocation_.root, checkout, job.where), setting);
     }
     last.insert(preview.jobs.size());
@@ -153,11 +157,15 @@ Findings check_job(const Job& job, const Invocation& invocation, std::optional<L
     findings.insert(findings.end(), of_labels.begin(), of_labels.end());
     if (job.labels && std::ranges::none_of(of_labels, &Finding::is_error))
       placement = place_job(job, invocation);
-    for (const auto& allocation : split_into_allocations(job)) {
+    const Label label = placement.value_or(Label());
+    const Site& site = *located(job.where, [&] { return &invocation.site_of(label); });
+    const auto allocations = split_into_allocations(job);
+    if (!label.workspace.empty() && allocations.size() > 1)
+      findings.push_back({false, job.where + ": a job with several allocations does not keep its workspace"});
+    for (const auto& allocation : allocations) {
       if (allocation.own && !job.own_allocations[*allocation.own].options.known()) continue;
-      const auto options =
-          allocation_options(job, allocation, placement.value_or(Label()), invocation.site, {});
-      located(job.where, [&] { return resolve_job({.options = options, .script = ""}, invocation.site); });
+      const auto options = allocation_options(job, allocation, label, site, {});
+      located(job.where, [&] { return resolve_job({.options = options, .script = ""}, site); });
     }
   } catch (const Error& error) {
     findings.push_back(finding_of(error));

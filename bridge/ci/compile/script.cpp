@@ -94,6 +94,10 @@ bool reads_env(const Expr& expr) {
                              [](const std::string& key) { return key.starts_with("env."); });
 }
 
+bool is_program(const Step& step) {
+  return step.function == "sb_run_node" || step.function == "sb_run_image";
+}
+
 std::string step_function(const Step& step, const std::string& name, BashCompiler& compiler) {
   FunctionWriter writer(compiler, name);
   const auto write_condition = [&] {
@@ -105,7 +109,7 @@ std::string step_function(const Step& step, const std::string& name, BashCompile
   for (const auto& layer : step.env) writer.pairs("sb_env", "", layer);
   if (env_first) write_condition();
   if (!never_holds(step.may_fail)) writer.line("sb_may_fail=" + compiler.word(step.may_fail));
-  if (step.script && !step.minutes.is(Expr::Kind::null))
+  if ((step.script || is_program(step)) && !step.minutes.is(Expr::Kind::null))
     writer.line("sb_limit_step" + writer.words({step.minutes, Expr::text(step.time_pool)}));
   if (step.script) writer.script(*step.script);
   const std::string title = writer.words({step.title});
@@ -121,13 +125,24 @@ std::string set_up_function(const Job& job, const std::set<std::string>& givens,
   for (const auto& key : givens) writer.line("sb_given " + key + " " + given_variable(key));
   if (settings.stands_alone && !job.event.empty())
     writer.line("echo " + bash_word(job.event) + " >\"$sb_home/event.json\"");
+  if (!settings.sources.empty())
+    writer.line("sb_copy_sources " + bash_word(settings.sources) + " || sb_failed=1");
+  std::vector<Expr> container = job.container;
+  if (container.empty() && !settings.image.empty()) container = {Expr::text(settings.image), {}, {}, {}};
+  if (!container.empty() && container[0].known())
+    container[0] = Expr::text(resolve_image(config, container[0].to_text()));
+  const bool uses_node = std::ranges::count(job.steps, "sb_run_node", &Step::function) > 0;
+  if (uses_node) {
+    writer.line("sb_prepare_for_node " + bash_word(settings.node) + " " +
+                bash_word(container.empty() ? "" : container[0].source()));
+  }
   writer.pairs("sb_export", "", job.system_variables);
   for (const auto& layer : job.env) writer.pairs("sb_is_resumed || sb_set", "env.", layer);
   if (job.minutes) writer.line(fmt::format("sb_limit_job {:.0f}", std::ceil(*job.minutes * 60)));
-  if (std::vector<Expr> container = job.container; !container.empty()) {
-    if (container[0].known()) container[0] = Expr::text(resolve_image(config, container[0].to_text()));
-    writer.line("sb_container" + writer.words(container));
-  }
+  if (job.cancel_minutes)
+    writer.line(fmt::format("sb_cancel_seconds={:.0f}", std::ceil(*job.cancel_minutes * 60)));
+  if (!container.empty()) writer.line("sb_container" + writer.words(container));
+  if (!container.empty() && uses_node) writer.line("sb_mount \"${sb[runner.tool_cache]}\"");
   return writer.finish();
 }
 
@@ -187,11 +202,20 @@ Script compile_script(Job job, const std::vector<Allocation>& allocations, std::
     if (job.steps[at].function != "sb_begin_action") earlier.push_back(job.steps[at].id);
   }
   if (!earlier.empty()) all_steps.line("sb_default_to_skipped " + shell_join(earlier));
+  Strings background_calls;
   for (std::size_t at = allocation.first_step; at < allocation.end_step; ++at) {
     const Step& step = job.steps[at];
     const std::string name = "step_" + std::to_string(at + 1);
     functions.push_back(step_function(step, name, compiler));
-    all_steps.line(shell_join({"sb_step", name, step.id, step.status}));
+    const Strings call{name, step.id, step.status};
+    if (step.background.empty()) {
+      all_steps.line("sb_step " + shell_join(call));
+      continue;
+    }
+    append(background_calls, call);
+    if (at + 1 == allocation.end_step || job.steps[at + 1].background != step.background)
+      all_steps.line("sb_start_background " + shell_quote(step.background) + " " +
+                     shell_join(std::exchange(background_calls, {})));
   }
   functions.push_back(all_steps.finish());
   functions.push_back(finish_function(job, allocation, settings, compiler));

@@ -18,6 +18,12 @@ struct ScriptSettings {
   std::string setup;
   /// Loaded after `setup`.
   Strings modules;
+  /// For a job that names no image itself.
+  std::string image;
+  /// The site's program for JavaScript actions.
+  std::string node;
+  /// For a script that stands alone: where the files of other repositories are, unless `$SB_SOURCES` says.
+  std::string sources;
 };
 
 struct Script {

@@ -1,7 +1,6 @@
 #include "bridge/ci/github/builtin_actions.hpp"
 
-#include "bridge/ci/model/checkout_step.hpp"
-#include "bridge/git/repository.hpp"
+#include "bridge/ci/github/checkout.hpp"
 
 namespace bridge::ci::github {
 namespace {
@@ -27,11 +26,19 @@ struct Use {
   }
   /// An input's value before submission. Gives `fallback` if it is not set, or if only a run can tell.
   std::string settled(const std::string& name, const std::string& fallback) const {
-    const Expr value = reader.settled(with(name));
+    const Expr value = reader.scalar(with(name));
     return value.known() && !value.to_text().empty() ? value.to_text() : fallback;
   }
   std::string github(const std::string& member) const { return reader.context("github")[member].to_text(); }
-  void allow(const std::string& inputs) const { yaml["with"].allow_keys(inputs + " slurm-options"); }
+  void allow(const std::string& inputs) const {
+    const Strings known = split(inputs + " slurm-options", ' ');
+    for (const auto& entry : yaml["with"].entries()) {
+      if (contains_item(known, entry.first)) continue;
+      const auto close = nearest(entry.first, known);
+      report(entry.first, "the action has no input '" + entry.first + "'",
+             close ? "did you mean '" + *close + "'?" : "", false);
+    }
+  }
   void report(const std::string& name, const std::string& problem, const std::string& hint,
               bool is_error = true) const {
     draft.findings.push_back(finding_of(with(name).error(problem, hint), is_error));
@@ -48,33 +55,17 @@ void use_checkout(const Use& use) {
       "filter "
       "sparse-checkout sparse-checkout-cone-mode fetch-depth fetch-tags show-progress lfs submodules "
       "set-safe-directory github-server-url");
-  if (to_lower(use.settled("repository", use.github("repository"))) != to_lower(use.github("repository")))
-    use.report("repository", "only this repository can be checked out", "clone the other one in a run step");
-  if (use.with("sparse-checkout"))
-    use.report("sparse-checkout", "the checkout is not sparse: it has every file", "", false);
-  const auto depth = parse_integer(use.settled("fetch-depth", "1"));
-  if (!depth || *depth < 0 || *depth > 1'000'000'000)
-    throw use.with("fetch-depth").error("fetch-depth is a number of commits, or 0 for all");
-  const std::string submodules = to_lower(use.settled("submodules", "false"));
-  const std::string ref = use.settled("ref", use.github("ref"));
-  const bool is_own = ref == use.github("ref") || ref == use.github("ref_name");
-  Checkout checkout{is_own ? use.github("sha") : ref, static_cast<int>(*depth),
-                    submodules == "true" || submodules == "recursive" ? submodules : "false", is_own};
-  if (ref.starts_with("refs/tags/")) checkout.tags = split(ref, '/', 3).back();
-  if (to_lower(use.settled("fetch-tags", "false")) == "true") checkout.tags = "*";
-  if (to_lower(use.settled("lfs", "false")) == "true") checkout.lfs = LfsMode::download;
-  if (!is_own) checkout.commit = GitRepository::at(use.draft.invocation.root).find_commit(ref).value_or(ref);
-  add_checkout(checkout, {Expr::text(ref), use.input("path", "."), use.input("clean", "true")}, use.step,
-               use.draft.job);
+  read_checkout(use.yaml, use.reader, use.step, use.draft);
 }
 
 void use_upload_artifact(const Use& use) {
-  use.allow("name path if-no-files-found retention-days compression-level overwrite include-hidden-files");
+  use.allow(
+      "name path if-no-files-found retention-days compression-level overwrite include-hidden-files archive");
   const int version = use.version.value_or(4);
   use.call("sb_upload_artifact",
            {use.input("name", "artifact"), use.required("path"), use.input("if-no-files-found", "warn"),
             use.input("include-hidden-files", version < 3 ? "true" : "false"), use.input("overwrite"),
-            Expr::text(version < 4 ? "artifact" : "new-artifact")});
+            Expr::text(version < 4 ? "artifact" : "new-artifact"), use.input("archive")});
 }
 
 /// The version of download-artifact that a commit or a branch stands for, as far as it is known.
@@ -98,8 +89,16 @@ std::optional<int> download_version(const std::string& ref) {
 }
 
 void use_download_artifact(const Use& use) {
-  use.allow("name artifact-ids path pattern merge-multiple github-token repository run-id");
-  if (use.settled("run-id", use.github("run_id")) != use.github("run_id"))
+  use.allow(
+      "name artifact-ids path pattern merge-multiple github-token repository run-id digest-mismatch "
+      "skip-decompress");
+  if (!contains_item({"ignore", "info", "warn", "error"}, to_lower(use.settled("digest-mismatch", "error"))))
+    use.report("digest-mismatch", "unknown value of digest-mismatch", "choose ignore, info, warn or error");
+  if (to_lower(use.settled("skip-decompress", "false")) == "true")
+    use.report("skip-decompress", "artifacts are never zipped here, so their files arrive as they are", "",
+               false);
+  const Expr run = use.reader.settled(use.with("run-id"));
+  if (run.known() && run.truthy() && run.to_text() != use.github("run_id"))
     use.report("run-id", "the artifacts of another run are out of reach",
                "fetch them in a run step, with 'gh run download'");
   const std::string ref = split_once(to_lower(use.yaml["uses"].text()), '@').second;

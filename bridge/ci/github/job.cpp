@@ -33,10 +33,6 @@ void read_container(const Yaml& yaml, const Reader& plain, const Reader& in_job,
   std::vector<Expr> mounts;
   const Expr volumes = container["volumes"];
   for (const auto& volume : volumes.items()) {
-    if (volume.known() && !(volume.to_text().starts_with('/') && contains(volume.to_text(), ":"))) {
-      findings.push_back(finding_of(yaml.error("the volume " + volume.to_text() + " is Docker's own",
-                                               "name a folder of the cluster: /SOURCE:/TARGET")));
-    }
     if (!mounts.empty()) mounts.push_back(Expr::text(","));
     mounts.push_back(volume);
   }
@@ -57,7 +53,7 @@ Yaml run_default(const Yaml& workflow, const Yaml& job, const std::string& key) 
 }  // namespace
 
 Job read_job(const Yaml& workflow, const std::string& id, const Reader& reader, const Expr& secrets,
-             const Invocation& invocation, Findings& findings) {
+             const Invocation& invocation, const Origin& origin, bool fetches, Findings& findings) {
   const Yaml yaml = workflow["jobs"][id];
   const Expr github = job_context(reader.context("github"), id);
   const Reader with_secrets = reader.with({{"github", github}, {"secrets", secrets}});
@@ -72,6 +68,11 @@ Job read_job(const Yaml& workflow, const std::string& id, const Reader& reader, 
           .event = to_json(github["event"]),
           .minutes = reader.positive_number(yaml["timeout-minutes"])};
   if (to_lower(reader.settled(yaml["continue-on-error"]).to_text()) == "true") job.tolerated.emplace_back();
+  if (to_lower(reader.context("vars")["ACTIONS_STEP_DEBUG"].to_text()) == "true")
+    job.system_variables.emplace_back("RUNNER_DEBUG", Expr::text("1"));
+  job.cancel_minutes = reader.positive_number(yaml["cancel-timeout-minutes"]);
+  if (yaml["snapshot"])
+    findings.push_back(finding_of(yaml["snapshot"].error("no image is made of a cluster's node"), false));
   read_container(yaml["container"], reader, in_job, job, findings);
   if (yaml["services"]) {
     findings.push_back(
@@ -87,7 +88,8 @@ Job read_job(const Yaml& workflow, const std::string& id, const Reader& reader, 
   if (yaml["steps"].list().empty()) throw yaml.error("the job has no steps");
   const RunDefaults defaults{run_default(workflow, yaml, "shell"),
                              run_default(workflow, yaml, "working-directory")};
-  const Expr steps = read_steps(yaml["steps"], in_job, defaults, {invocation, job, findings});
+  const Expr steps =
+      read_steps(yaml["steps"], in_job, defaults, {invocation, job, findings, origin, fetches});
   job.outputs = in_job.with({{"steps", steps}}).members(yaml["outputs"]);
   return job;
 }

@@ -24,6 +24,9 @@ struct Workflow {
   std::string key_prefix;
   /// The files that are being called, outermost first.
   Strings callers;
+  Origin origin;
+  /// Whether this event skips the job that calls it.
+  bool is_skipped = false;
 };
 
 Unit read_jobs(const Workflow& workflow);
@@ -56,8 +59,8 @@ Expr outcomes_context(const Strings& ids, const Outcomes& outcomes) {
 }
 
 /// As on GitHub, these look at all that a job needs, also through others.
-Scope job_statuses(const Strings& ancestors, const Outcomes& outcomes) {
-  std::vector<Expr> succeeded{Expr::boolean(true)};
+Scope job_statuses(const Strings& ancestors, const Outcomes& outcomes, bool is_cancelled) {
+  std::vector<Expr> succeeded{Expr::boolean(!is_cancelled)};
   std::vector<Expr> failed{Expr::boolean(false)};
   for (const auto& id : ancestors) {
     succeeded.push_back(equals_text(outcomes.at(id).result, "success"));
@@ -65,7 +68,7 @@ Scope job_statuses(const Strings& ancestors, const Outcomes& outcomes) {
   }
   return {{"success()", reduce(Expr::call("&&", succeeded))},
           {"failure()", reduce(Expr::call("||", failed))},
-          {"cancelled()", Expr::boolean(false)}};
+          {"cancelled()", Expr::boolean(is_cancelled)}};
 }
 
 Expr passed_secrets(const Yaml& job, const Yaml& declared, const Reader& reader) {
@@ -80,19 +83,25 @@ Expr passed_secrets(const Yaml& job, const Yaml& declared, const Reader& reader)
   return with_members(given, {{"GITHUB_TOKEN", Expr::job_value("secrets.github_token")}});
 }
 
+/// Gives a unit without jobs for a workflow that has not been read.
 Unit call_workflow(const Workflow& caller, const Yaml& job, const Reader& reader, const std::string& name,
-                   const std::string& key) {
+                   const std::string& key, bool is_skipped, Findings& findings) {
   const Yaml uses = job["uses"];
-  const std::string path = fs::path(uses.text()).lexically_normal();
-  if (!uses.text().starts_with("./") || !stays_inside(path)) {
-    throw uses.error("the workflow " + uses.text() + " is not in this repository",
-                     "copy it to .github/workflows, and call it as ./.github/workflows/FILE");
+  const Uses target = located(uses.where(), [&] { return Uses::parse(uses.text()); });
+  if (target.kind == Uses::Kind::image) throw uses.error("a job cannot use an image", "make that a step");
+  std::optional<Origin> origin = caller.origin;
+  if (target.kind == Uses::Kind::remote) {
+    if (is_skipped && caller.invocation.runs) return {};
+    origin = Origin::fetch(target, uses, caller.invocation, findings);
   }
+  if (!origin) return {};
+  const std::string path = origin->name_of(target.path);
   if (contains_item(caller.callers, path))
     throw uses.error(path + " calls itself: " + join(caller.callers, " -> "));
   if (caller.callers.size() >= deepest_call) throw uses.error("workflows call each other more than 10 deep");
-  if (!is_regular_file(caller.invocation.root / path)) throw uses.error("there is no file " + path);
-  const Yaml file = Yaml::load(caller.invocation.root / path, path);
+  const auto loaded = origin->load(target.path);
+  if (!loaded) throw uses.error("there is no file " + path);
+  const Yaml& file = *loaded;
   if (!(file["on"].is_map() ? file["on"].has("workflow_call")
                             : contains_item(file["on"].texts(), "workflow_call")))
     throw uses.error(path + " cannot be called", "add workflow_call to its 'on'");
@@ -108,7 +117,8 @@ Unit call_workflow(const Workflow& caller, const Yaml& job, const Reader& reader
   Strings callers = caller.callers;
   callers.push_back(path);
   const Expr secrets = passed_secrets(job, interface["secrets"], reader.with({{"secrets", caller.secrets}}));
-  Unit unit = read_jobs({caller.invocation, file, inner, secrets, name + " / ", key + ".", callers});
+  Unit unit = read_jobs(
+      {caller.invocation, file, inner, secrets, name + " / ", key + ".", callers, *origin, is_skipped});
   Strings ids;
   for (const auto& node : unit.nodes) ids.push_back(node.id);
   unit.outputs = [=](const Outcomes& outcomes) {
@@ -154,7 +164,7 @@ Expansion expand_job(const Workflow& workflow, const std::string& id, const Stri
   const Yaml job = workflow.file["jobs"][id];
   Reader reader = workflow.reader.with({{"needs", outcomes_context(needs, outcomes)}});
   Expansion expansion;
-  const Scope statuses = job_statuses(ancestors, outcomes);
+  const Scope statuses = job_statuses(ancestors, outcomes, reading == Reading::after_cancel);
   expansion.condition = reader.settle(reader.condition(job["if"], statuses), job["if"]);
   const auto supposing = [&](bool success) {
     return reader.condition(job["if"], {{"success()", Expr::boolean(success)},
@@ -165,7 +175,8 @@ Expansion expand_job(const Workflow& workflow, const std::string& id, const Stri
   expansion.is_conditional = !supposing(true).known() || !supposing(true).truthy();
   if (!expansion.outlasts_failure && never_holds(statuses.at("success()")))
     expansion.reason = "a job that it needs did not succeed";
-  if (never_holds(expansion.condition) && reading == Reading::for_run) return expansion;
+  if (never_holds(expansion.condition) && reading != Reading::for_preview) return expansion;
+  const bool is_skipped = workflow.is_skipped || never_holds(expansion.condition);
   if (never_holds(expansion.condition) || (expansion.is_conditional && reading == Reading::for_preview))
     reader = reader.tolerating();
 
@@ -189,10 +200,15 @@ Expansion expand_job(const Workflow& workflow, const std::string& id, const Stri
     const std::string key = family + (matrices.size() > 1 ? "." + std::to_string(index + 1) : "");
     Unit unit;
     if (job.has("uses")) {
-      unit = call_workflow(workflow, job, inner, name, key);
+      try {
+        unit = call_workflow(workflow, job, inner, name, key, is_skipped, expansion.findings);
+      } catch (const Error& error) {
+        if (!is_skipped) throw;
+        expansion.findings.push_back(finding_of(error));
+      }
     } else {
-      unit.job =
-          read_job(workflow.file, id, inner, workflow.secrets, workflow.invocation, expansion.findings);
+      unit.job = read_job(workflow.file, id, inner, workflow.secrets, workflow.invocation, workflow.origin,
+                          !is_skipped || !workflow.invocation.runs, expansion.findings);
       unit.job->key = key;
       unit.job->family = family;
     }
@@ -205,7 +221,7 @@ Expansion expand_job(const Workflow& workflow, const std::string& id, const Stri
 
 Unit read_jobs(const Workflow& workflow) {
   const Yaml& file = workflow.file;
-  file.allow_keys("name run-name on permissions env defaults concurrency jobs");
+  file.allow_keys("name description run-name on permissions env defaults concurrency jobs");
   const Yaml jobs = file["jobs"];
   if (jobs.entries().empty()) throw jobs.error("the workflow has no jobs");
   Unit unit;
@@ -221,7 +237,8 @@ Unit read_jobs(const Workflow& workflow) {
     job.allow_keys(job.has("uses")
                        ? "name uses with secrets needs if permissions strategy concurrency"
                        : "name runs-on steps needs if permissions strategy concurrency environment outputs "
-                         "env defaults timeout-minutes continue-on-error container services");
+                         "env defaults timeout-minutes cancel-timeout-minutes continue-on-error container "
+                         "services snapshot");
     Node node{
         .id = id, .name = workflow.name_prefix + id, .where = (job["needs"] ? job["needs"] : job).where()};
     for (const auto& need : job["needs"].texts()) {
@@ -243,7 +260,8 @@ Unit read_jobs(const Workflow& workflow) {
 }  // namespace
 
 Unit read_workflow(const Yaml& file, const Invocation& invocation) {
-  Expr github = make_context(file, invocation);
+  const Expr context = with_members(make_context(file, invocation), invocation.context.members());
+  Expr github = context;
   // Only a real run has the event and the inputs that the workflow expects.
   const Reader reader =
       Reader(!invocation.runs).with({{"github", github}, {"vars", object_of(invocation.vars)}});
@@ -261,7 +279,9 @@ Unit read_workflow(const Yaml& file, const Invocation& invocation) {
     github = with_members(github, {{"event", with_members(github["event"], {{"inputs", object_of(texts)}})}});
   }
   Unit unit = read_jobs({invocation, file, reader.with({{"github", github}, {"inputs", inputs}}),
-                         Expr::named(Expr::Kind::job_values, "secrets.")});
+                         Expr::named(Expr::Kind::job_values, "secrets."), "", "", Strings(),
+                         Origin::of_runner(invocation)});
+  unit.context = context;
   unit.name = github["workflow"].to_text();
   return unit;
 }

@@ -22,6 +22,7 @@ void add_checkout(const Checkout& checkout, const std::vector<Expr>& place, Step
 }
 
 Findings check_checkout(const fs::path& root, const Checkout& checkout, const std::string& where) {
+  if (!checkout.folder.empty()) return {};
   const auto repository = GitRepository::at(root);
   if (!repository.find_commit("HEAD")) {
     return {

@@ -22,14 +22,12 @@ Expr read_event(const std::optional<fs::path>& file) {
   return event;
 }
 
-std::string fork_of(const Expr& event) {
-  const Expr request = event["pull_request"];
-  const Expr head = request["head"]["repo"];
-  Expr base = request["base"]["repo"]["full_name"];
-  if (!base.truthy()) base = event["repository"]["full_name"];
-  const std::string name = head["full_name"].to_text();
-  const bool differs = base.truthy() ? to_lower(name) != to_lower(base.to_text()) : head["fork"].truthy();
-  return differs ? name : "";
+const Site& Invocation::site_of(const Label& placement) const {
+  if (placement.site.empty() || placement.site == site.name) return site;
+  const auto found = label_sites.find(placement.site);
+  if (found != label_sites.end()) return found->second;
+  throw Error("a label names the site '" + placement.site + "', which slurm-bridge.toml does not have",
+              "add [sites." + placement.site + "] with its host");
 }
 
 }  // namespace bridge::ci

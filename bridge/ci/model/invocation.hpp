@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bridge/ci/model/pipeline.hpp"
+#include "bridge/ci/model/repositories.hpp"
 #include "bridge/config/config.hpp"
 
 namespace bridge::ci {
@@ -25,12 +25,21 @@ struct Invocation {
   Strings unblocked;
   /// For labels that the config does not map.
   std::optional<slurm::Options> fallback_options;
+  /// The other sites that labels name.
+  std::map<std::string, Site> label_sites;
+  /// Globs of the JUnit files that each job sends back.
+  Strings junit;
+  std::shared_ptr<Repositories> repositories = std::make_shared<Repositories>(false);
+  /// For a run that goes on from an earlier start: members of `Unit::context` that win over this machine's.
+  Expr context = Expr::object({});
+
+  /// Throws for a site that the config lacks.
+  const Site& site_of(const Label& placement) const;
 };
 
 /// The folder that holds the file's `.github` or `.buildkite`, else the git work tree.
 fs::path repository_root(const fs::path& file);
 /// The payload of `--event-file`, else an empty object.
 Expr read_event(const std::optional<fs::path>& file);
-/// The fork that a payload's pull request comes from; empty for none.
-std::string fork_of(const Expr& event);
+
 }  // namespace bridge::ci

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "support/hash.hpp"
+
 namespace bridge::ci {
 namespace {
 
 class NodeSorter {
 public:
-  explicit NodeSorter(const std::vector<Node>& nodes) {
+  NodeSorter(const std::vector<Node>& nodes, bool only_a_part) : only_a_part_(only_a_part) {
     for (const auto& node : nodes) by_id_[node.id] = &node;
     for (const auto& node : nodes) place(node);
   }
@@ -25,8 +27,11 @@ private:
     }
     path_.push_back(node.id);
     for (const auto& id : node.needs) {
-      if (!by_id_.contains(id)) refuse_need(node, id);
-      place(*by_id_[id]);
+      if (by_id_.contains(id)) {
+        place(*by_id_[id]);
+      } else if (!only_a_part_) {
+        refuse_need(node, id);
+      }
     }
     path_.pop_back();
     placed_.insert(node.id);
@@ -41,6 +46,7 @@ private:
                 close ? "did you mean '" + *close + "'?" : "name a job's id, or a step's key");
   }
 
+  bool only_a_part_;
   std::map<std::string, const Node*> by_id_;
   std::set<std::string> placed_;
   Strings path_;
@@ -48,8 +54,31 @@ private:
 
 }  // namespace
 
-std::vector<Node> in_dependency_order(const std::vector<Node>& nodes) {
-  return NodeSorter(nodes).sorted;
+Finding excused(Finding finding, const std::string& part) {
+  if (std::exchange(finding.is_error, false)) finding.message += " (this event skips the " + part + ")";
+  return finding;
+}
+
+Expr ActionFiles::on_node(const std::string& path) const {
+  return Expr::call("concat", {Expr::job_value("runner.workspace"),
+                               Expr::text("/actions/" + key + (path.empty() ? "" : "/" + path))});
+}
+
+std::string Checkout::key() const {
+  std::string name = (is_own ? "own" : commit.substr(0, 16)) + "-" + std::to_string(depth) + "-" + submodules;
+  if (!tags.empty()) name += tags == "*" ? "-tags" : "-tag";
+  if (lfs == LfsMode::download) name += "-lfs";
+  if (!folder.empty()) name += "-f";
+  if (!sparse.empty()) name += "-" + sha256_hex(sparse + (is_cone ? "1" : "0")).substr(0, 8);
+  return name;
+}
+
+void Job::add_action(const ActionFiles& files) {
+  if (std::ranges::find(actions, files.key, &ActionFiles::key) == actions.end()) actions.push_back(files);
+}
+
+std::vector<Node> in_dependency_order(const std::vector<Node>& nodes, bool only_a_part) {
+  return NodeSorter(nodes, only_a_part).sorted;
 }
 
 Strings ancestors_of(const Strings& ids, const std::vector<Node>& nodes) {

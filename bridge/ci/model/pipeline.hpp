@@ -26,6 +26,9 @@ inline Finding finding_of(const Error& error, bool is_error = true) {
   return {is_error, error.what(), error.hint()};
 }
 
+/// An error as a warning, because it lies in a `part`, "job" or "step", that this event skips.
+Finding excused(Finding finding, const std::string& part);
+
 /// Sets of variables, outermost first. Each is evaluated with those before it in force.
 using EnvLayers = std::vector<Expr::Members>;
 
@@ -49,6 +52,19 @@ struct Step {
   std::optional<Expr> script;
   /// An index of `Job::own_allocations`.
   std::optional<std::size_t> allocation;
+  /// Whether it runs an action's program, and so takes time as a script does.
+  bool runs_program = false;
+  /// The id of the background step that this is, or is a part of.
+  std::string background;
+};
+
+/// A repository whose files a job gets in `actions/KEY`, for an action or a plugin.
+struct ActionFiles {
+  std::string key;
+  fs::path folder;
+
+  /// Where the job finds `path` of that repository.
+  Expr on_node(const std::string& path) const;
 };
 
 /// What a step's `slurm-options` ask for.
@@ -71,17 +87,34 @@ struct Checkout {
   /// A pattern of the tags to add to a shallow history; empty for none.
   std::string tags;
   LfsMode lfs = LfsMode::as_it_is;
+  /// The work tree of a repository that has been fetched; empty for the runner's own.
+  fs::path folder;
+  /// The patterns of a sparse checkout, one to a line.
+  std::string sparse;
+  bool is_cone = true;
 
   /// Names the kind of checkout. For the pipeline's own commit it stays the same from run to run, so only
   /// changes are sent.
-  std::string key() const {
-    return (is_own ? "own" : commit.substr(0, 16)) + "-" + std::to_string(depth) + "-" + submodules +
-           (tags.empty()  ? ""
-            : tags == "*" ? "-tags"
-                          : "-tag") +
-           (lfs == LfsMode::download ? "-lfs" : "");
-  }
+  std::string key() const;
 };
+
+/// Steps that a running Buildkite job adds to its pipeline.
+struct Upload {
+  /// Unique within the run.
+  std::string id;
+  /// What messages call the file.
+  std::string name;
+  std::string text;
+  /// Those of the job's variables that the text mentions.
+  Variables variables;
+  bool interpolates = true;
+  /// Whether they take the place of the steps that wait for the job.
+  bool replaces = false;
+  /// Whether the job runs on the runner. Only then may its steps run there, or name the runner's files.
+  bool is_from_runner = false;
+};
+
+struct Unit;
 
 /// Matches the exit status `status`, or every status if that is not set. The status -1 means a lost machine.
 struct ExitRule {
@@ -111,6 +144,17 @@ struct Job {
   std::vector<ExitRule> retry;
   /// Failures that do not fail the pipeline.
   std::vector<ExitRule> tolerated;
+  std::vector<ActionFiles> actions;
+  /// Each makes a checkout from the inputs that its step has worked out on the node.
+  std::vector<std::function<Checkout(const Variables&)>> late_checkouts;
+  /// How long the steps that run after a cancel may take.
+  std::optional<double> cancel_minutes;
+  /// Null unless the job may add steps.
+  std::function<Unit(const Upload&)> read_upload;
+  /// False for a job that a job on the cluster has written.
+  bool may_be_local = true;
+
+  void add_action(const ActionFiles& files);
 };
 
 struct Concurrency {
@@ -137,7 +181,7 @@ using Outcomes = std::map<std::string, Outcome>;
 struct Expansion;
 
 /// In a preview, what is skipped is read all the same, and outputs are unknown.
-enum class Reading { for_preview, for_run };
+enum class Reading { for_preview, for_run, after_cancel };
 
 /// An entry of a pipeline: a GitHub job or a Buildkite step. Once the entries that it needs have ended,
 /// `expand` turns it into the units to run.
@@ -158,6 +202,10 @@ struct Unit {
   /// Each after those that it needs.
   std::vector<Node> nodes;
   std::function<Expr(const Outcomes&)> outputs;
+  /// For the file itself: what it has been told of the event and the build. See `Invocation::context`.
+  Expr context;
+  /// What concerns the whole file.
+  Findings findings;
 };
 
 struct Expansion {
@@ -171,6 +219,8 @@ struct Expansion {
   bool is_conditional = false;
   /// Whether the pipeline fails because the condition does not hold.
   bool fails_pipeline = false;
+  /// With `fails_pipeline`: whether the pipeline lets it.
+  bool is_tolerated = false;
   /// What a block step's fields tell later jobs.
   Variables meta_data;
   std::vector<Unit> units;
@@ -182,8 +232,9 @@ struct Expansion {
 
 inline constexpr std::size_t most_nodes = 1000;
 
-/// Puts each node after those that it needs. Refuses a cycle, and a need that no node meets.
-std::vector<Node> in_dependency_order(const std::vector<Node>& nodes);
+/// Puts each node after those that it needs. Refuses a cycle, and a need that no node meets unless the nodes
+/// are `only_a_part` of the pipeline.
+std::vector<Node> in_dependency_order(const std::vector<Node>& nodes, bool only_a_part = false);
 /// The ids of all that `ids` need, directly or not.
 Strings ancestors_of(const Strings& ids, const std::vector<Node>& nodes);
 /// The outputs of a matrix: a later job's replace an earlier one's, unless they are empty.

@@ -2,7 +2,31 @@
 
 #include <algorithm>
 
+#include "schedulers/slurm/options.hpp"
+
 namespace bridge::ci {
+namespace {
+
+/// Slurm reads directives only at the top of a batch script, and a step is never there.
+Finding directive_warning(const std::string& line, const std::string& where, bool is_buildkite) {
+  Strings labels;
+  try {
+    const std::string text = "#!/bin/sh\n" + std::string(trim(line)) + "\n";
+    for (const auto& option : slurm::Options::from_script(text, where).arguments()) {
+      const auto [name, value] = split_once(option.substr(2), '=');
+      labels.push_back(is_buildkite ? "slurm_" + replace_all(name, "-", "_") + ": \"" +
+                                          (value.empty() ? "true" : value) + "\""
+                                    : "\"slurm:" + option.substr(2) + "\"");
+    }
+  } catch (const Error&) {
+    labels.clear();
+  }
+  if (labels.empty()) labels.emplace_back(is_buildkite ? "slurm_OPTION: VALUE" : "slurm:OPTION=VALUE");
+  return {false, where + ": a #SBATCH line inside a step has no effect",
+          "add " + join(labels, ", ") + (is_buildkite ? " to the step's agents" : " to the job's runs-on")};
+}
+
+}  // namespace
 
 const ActionOverride* find_override(const Config& config, const std::string& name, char version_mark) {
   for (const auto& wanted : {name, split_once(name, version_mark).first}) {
@@ -18,8 +42,15 @@ Error unsupported_action(const std::string& where, const std::string& problem, c
                                            "\"]\nskip = true   # or: run = \"what stands for it\"");
 }
 
+void refuse_step(const Error& error, Step& step, Findings& findings) {
+  findings.push_back(finding_of(error));
+  step.function = "sb_error";
+  step.arguments = {Expr::text(error.what())};
+  step.env.clear();
+}
+
 void check_commands(const std::string& script, const std::function<std::string(std::size_t)>& where,
-                    Findings& findings) {
+                    bool is_buildkite, Findings& findings) {
   std::size_t offset = 0;
   for (const auto& line : split(script, '\n')) {
     std::string spaced = line;
@@ -35,11 +66,8 @@ void check_commands(const std::string& script, const std::function<std::string(s
                           "give the job its image (container.image, or a Buildkite step's image), which runs "
                           "through Apptainer or Pyxis; or call 'apptainer exec docker://IMAGE COMMAND'"});
     }
-    if (calls("buildkite-agent pipeline upload")) {
-      findings.push_back({true,
-                          where(offset) + ": a job cannot add steps with buildkite-agent pipeline upload",
-                          "write the steps to a file first, and give that file to 'ci run'"});
-    }
+    if (text.starts_with(" #SBATCH "))
+      findings.push_back(directive_warning(line, where(offset), is_buildkite));
     offset += line.size() + 1;
   }
 }

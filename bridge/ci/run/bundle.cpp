@@ -33,4 +33,29 @@ void unpack_bundle(const fs::path& bundle, const fs::path& top, const std::strin
   }
 }
 
+void pack_bundle(const Stage& stage, const std::string& folder, const fs::path& bundle) {
+  const Handle<archive, archive_write_free> writer(archive_write_new());
+  const auto check = [&](bool has_worked) {
+    if (!has_worked) throw system_error("cannot write " + bundle.string());
+  };
+  archive_write_set_format_gnutar(writer.get());
+  check(archive_write_open_filename(writer.get(), bundle.c_str()) == ARCHIVE_OK);
+  for (const auto& file : stage.entries()) {
+    const bool is_plain = file.kind == StageEntry::Kind::file;
+    const bool is_link = file.kind == StageEntry::Kind::link;
+    const Handle<archive_entry, archive_entry_free> entry(archive_entry_new());
+    archive_entry_set_pathname(entry.get(), ("./" + file.path.substr(folder.size() + 1)).c_str());
+    archive_entry_set_filetype(entry.get(), is_plain ? AE_IFREG : is_link ? AE_IFLNK : AE_IFDIR);
+    archive_entry_set_perm(entry.get(), is_plain ? file.mode : 0755);
+    if (is_plain) archive_entry_set_size(entry.get(), static_cast<la_int64_t>(fs::file_size(file.source)));
+    if (is_link) archive_entry_set_symlink(entry.get(), fs::read_symlink(file.source).c_str());
+    check(archive_write_header(writer.get(), entry.get()) >= ARCHIVE_WARN);
+    if (!is_plain) continue;
+    stream_file(file.source, [&](std::string_view piece) {
+      check(archive_write_data(writer.get(), piece.data(), piece.size()) >= 0);
+    });
+  }
+  check(archive_write_close(writer.get()) == ARCHIVE_OK);
+}
+
 }  // namespace bridge::ci

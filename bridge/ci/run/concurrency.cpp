@@ -111,8 +111,10 @@ void ConcurrencyGroups::renew(Membership& membership, bool is_done) {
                                                                 renewal_pause, unnamed_member_life / 4);
 }
 
-ConcurrencyGroups::Membership& ConcurrencyGroups::join(const Concurrency& concurrency) {
-  Membership& membership = memberships_.emplace_back(Membership{concurrency, random_hex(16)});
+ConcurrencyGroups::Membership& ConcurrencyGroups::join(const Concurrency& concurrency,
+                                                       const std::string& member) {
+  const std::string owner = sha256_hex(run_id_ + " " + member).substr(0, 16);
+  Membership& membership = memberships_.emplace_back(Membership{concurrency, owner});
   renew(membership, false);
   if (membership.admission == Admission::waiting && concurrency.policy != Policy::queue)
     log::info("waiting for an earlier member of the concurrency group");

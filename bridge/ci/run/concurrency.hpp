@@ -39,7 +39,8 @@ public:
   /// `has_slurm` is false where `cluster` is the runner itself, for a pipeline with only local jobs.
   ConcurrencyGroups(Cluster& cluster, const std::string& project, std::string run_id, bool has_slurm);
 
-  Membership& join(const Concurrency& concurrency);
+  /// `member` is unique within the run. A bridge that takes the run up gets the same place in the group.
+  Membership& join(const Concurrency& concurrency, const std::string& member);
   void leave(Membership& membership);
   /// For a run that ends early. It never throws, because a membership that is not given up expires anyway.
   void leave_all() noexcept;

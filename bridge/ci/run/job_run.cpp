@@ -31,6 +31,28 @@ bool reads_hidden(const Expr& expr, const Variables& job_values) {
          std::ranges::any_of(parts_of_kind(expr, Expr::Kind::job_values), has_hidden);
 }
 
+std::vector<Annotation> annotations_of(const Variables& job_values) {
+  std::map<std::int64_t, Annotation> by_number;
+  for (const auto& [key, value] : job_values) {
+    const Strings parts = split(key, '.');
+    if (parts.size() == 3 && parts[0] == "annotation" && !value.empty())
+      by_number[parse_integer(parts[1]).value_or(0)][parts[2]] = log::mask(value);
+  }
+  std::vector<Annotation> all;
+  for (auto& [number, annotation] : by_number) all.push_back(std::move(annotation));
+  return all;
+}
+
+Job with_junit_step(Job job, const Strings& globs) {
+  if (globs.empty()) return job;
+  job.steps.push_back({.where = job.where,
+                       .id = "steps.--junit",
+                       .condition = Expr::boolean(true),
+                       .function = "sb_upload_junit",
+                       .arguments = {Expr::text(join(globs, "\n"))}});
+  return job;
+}
+
 const ExitRule* rule_for(const std::vector<ExitRule>& rules, int status) {
   const auto found = std::ranges::find_if(
       rules, [&](const ExitRule& rule) { return rule.status.value_or(status) == status; });
@@ -40,13 +62,14 @@ const ExitRule* rule_for(const std::vector<ExitRule>& rules, int status) {
 }  // namespace
 
 JobRun::JobRun(std::string name, Job job, Label placement, const Invocation& invocation, std::string project)
-    : job_(std::move(job)),
+    : job_(with_junit_step(std::move(job), invocation.junit)),
       placement_(std::move(placement)),
       invocation_(invocation),
       project_(std::move(project)),
       allocations_(split_into_allocations(job_)),
       secret_names_(secrets_read(job_, invocation.secrets)),
       result_{.name = std::move(name), .local = placement_.local} {
+  result_.key = job_.key;
   for (const auto& [secret, value] : invocation.secrets)
     secret_values_["secrets." + to_lower(secret)] = value;
   job_values_ = with_env(secret_values_, job_.env);
@@ -80,9 +103,16 @@ bool JobRun::has_work(const Allocation& allocation) {
 
 JobSpec JobRun::make_spec(Sources& sources) {
   const Allocation& allocation = allocations_[next_];
-  const Script script =
-      compile_script(job_, allocations_, next_, invocation_.config,
-                     {.project = project_, .secrets = secret_names_, .notes = {job_.where}});
+  const Site& site = invocation_.site_of(placement_);
+  ScriptSettings settings{
+      .project = project_, .secrets = secret_names_, .notes = {job_.where}, .image = placement_.image};
+  if (placement_.local) {
+    settings.setup = placement_.setup;
+    settings.modules = placement_.modules;
+  } else {
+    settings.node = site.node;
+  }
+  const Script script = compile_script(job_, allocations_, next_, invocation_.config, settings);
   questions_ = script.questions;
   JobSpec spec{.name = result_.name,
                .local = placement_.local,
@@ -93,6 +123,11 @@ JobSpec JobRun::make_spec(Sources& sources) {
   if (allocations_.size() > 1) {
     spec.workspace = spec.name;
     spec.name += fmt::format(" {}/{}", next_ + 1, allocations_.size());
+  }
+  if (allocations_.size() == 1 && !placement_.workspace.empty()) {
+    spec.kept_workspace = placement_.workspace + " " + invocation_.file.filename().string() + " " + job_.key;
+    spec.fresh_workspace = retries_ > 0;
+    spec.environment["SB_IS_KEPT"] = "1";
   }
   spec.script_is_generated = true;
   if (retries_ > 0) spec.name += fmt::format(" retry {}", retries_);
@@ -107,8 +142,10 @@ JobSpec JobRun::make_spec(Sources& sources) {
   if (spec.local) {
     spec.environment["SB_ROOT"] = fs::absolute(state_folder());
   } else {
-    spec.options = allocation_options(job_, allocation, placement_, invocation_.site, job_values_);
+    spec.options = allocation_options(job_, allocation, placement_, site, job_values_);
     spec.modules = placement_.modules;
+    if (!placement_.setup.empty()) spec.setup = {placement_.setup};
+    if (&site != &invocation_.site) spec.executor = site.name;
   }
   return spec;
 }
@@ -145,6 +182,8 @@ void JobRun::take(const JobRecord& record) {
     result_.summary += log::mask(summary->second);
   kept.returned.clear();
   const bool has_reported = read_report(record);
+  for (const auto& annotation : has_reported ? annotations_of(job_values_) : std::vector<Annotation>())
+    result_.annotations.push_back(annotation);
   if (has_reported && job_values_.contains("fault"))
     note_fault(Error(job_values_["fault"], "free some space where the job runs, then run the command again"));
   if (fault_ && record.state != State::cancelled) return fail(*fault_);

@@ -7,6 +7,10 @@
 
 namespace bridge::ci {
 
+/// What a step has said with `::error`, `::warning` or `::notice`: its level and message, and where given its
+/// title, file, line, endline, col and endcolumn.
+using Annotation = Variables;
+
 /// How a job, or a part of the pipeline that made none, has ended.
 struct JobResult {
   std::string name;
@@ -23,6 +27,11 @@ struct JobResult {
   std::string summary;
   /// One for each allocation and each retry.
   std::vector<JobRecord> allocations;
+  std::vector<Annotation> annotations;
+  /// See `Job::key`. Empty for what has made no job.
+  std::string key;
+  /// The earlier run that it has passed in, if it was not run again.
+  std::string reused_from;
 };
 
 /// Takes one job through its allocations and retries. It starts nothing itself.
@@ -42,7 +51,18 @@ public:
   void note_fault(const Error& error);
   /// The value of an expression that the script cannot work out. `request` is what it has sent.
   std::string answer(const std::string& request) const;
+  /// Ends the job with the result that an earlier bridge has recorded.
+  void restore(JobResult result) { result_ = std::move(result); }
+  /// Steps that the job has added, for the schedule to take.
+  struct AddedSteps {
+    Unit unit;
+    bool replaces = false;
+  };
+  void add_steps(AddedSteps steps) { added_.push_back(std::move(steps)); }
+  std::vector<AddedSteps> take_added_steps() { return std::exchange(added_, {}); }
 
+  const Job& job() const { return job_; }
+  const Label& placement() const { return placement_; }
   bool has_ended() const { return !result_.result.empty(); }
   const JobResult& result() const { return result_; }
   /// The engine's name for what is running; empty between allocations.
@@ -76,6 +96,7 @@ private:
   /// The first allocation of this try that did not succeed.
   std::optional<JobRecord> failure_;
   std::optional<Error> fault_;
+  std::vector<AddedSteps> added_;
   JobResult result_;
 };
 

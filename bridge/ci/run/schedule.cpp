@@ -9,22 +9,34 @@ namespace bridge::ci {
 
 struct Schedule::NodeRun {
   const Node* node = nullptr;
+  UnitRun* parent = nullptr;
   bool is_expanded = false;
   std::size_t max_parallel = 0;
   bool fail_fast = false;
   std::vector<std::unique_ptr<UnitRun>> units;
+  /// The steps that its jobs have added. What needs the node waits for these too.
+  std::vector<std::unique_ptr<UnitRun>> uploads;
   /// Stands for a node that has made no unit.
   std::optional<JobResult> own_result;
+  std::optional<Outcome> outcome_of_units;
   std::optional<Outcome> outcome;
+  /// Whether a job of it, or of what it needs, has run and not been reused.
+  bool has_run_anew = false;
 };
 
 struct Schedule::UnitRun {
-  explicit UnitRun(Unit given) : unit(std::move(given)) {
-    for (const auto& node : unit.nodes) nodes.push_back({&node});
+  UnitRun(Unit given, std::string name) : unit(std::move(given)), path(std::move(name)) {
+    for (const auto& node : unit.nodes) nodes.push_back({&node, this});
   }
 
   Unit unit;
+  /// Unique within the run, and the same for every bridge.
+  std::string path;
+  /// For uploaded steps, the node that has added them.
+  NodeRun* uploader = nullptr;
+  bool may_reuse = true;
   bool has_begun = false;
+  bool was_admitted = false;
   std::vector<ConcurrencyGroups::Membership*> memberships;
   std::shared_ptr<JobRun> job;
   std::vector<NodeRun> nodes;
@@ -33,6 +45,11 @@ struct Schedule::UnitRun {
   /// Stands for a job that never started, or for a workflow whose outputs cannot be worked out.
   std::optional<JobResult> own_result;
   std::optional<Outcome> outcome;
+
+  bool has_run_anew() const {
+    return unit.job ? !job || job->result().reused_from.empty()
+                    : std::ranges::any_of(nodes, &NodeRun::has_run_anew);
+  }
 };
 
 namespace {
@@ -63,15 +80,24 @@ Expr combined_result(const Strings& results, const std::string& of_none) {
 Schedule::Schedule(Unit pipeline, JobControl& control, ConcurrencyGroups& concurrency_groups)
     : control_(control),
       concurrency_groups_(concurrency_groups),
-      root_(std::make_unique<UnitRun>(std::move(pipeline))) {}
+      root_(std::make_unique<UnitRun>(std::move(pipeline), "")) {}
 
 Schedule::~Schedule() = default;
 
 void Schedule::advance() {
-  advance(*root_, {});
+  // An uploaded step may need a step that comes later in a pass.
+  do {
+    has_changed_ = has_open_job_ = false;
+    advance(*root_, {});
+  } while (!has_ended() && (has_changed_ || (!has_open_job_ && refuse_endless_wait(*root_))));
 }
 
 void Schedule::cancel(const std::string& code) {
+  cancel(*root_, code);
+}
+
+void Schedule::abort(const std::string& code) {
+  is_aborted_ = true;
   cancel(*root_, code);
 }
 
@@ -84,60 +110,134 @@ const std::string& Schedule::cancel_code() const {
 }
 
 void Schedule::cancel(UnitRun& run, const std::string& code) {
-  if (run.outcome || !run.cancel_code.empty()) return;
-  run.cancel_code = code;
-  if (run.job) control_.cancel(*run.job, code);
+  if (run.outcome || (!run.cancel_code.empty() && !is_aborted_)) return;
+  if (run.cancel_code.empty()) {
+    run.cancel_code = code;
+    if (run.job) control_.cancel(*run.job, code);
+  }
   for (auto& node : run.nodes) {
     for (auto& unit : node.units) cancel(*unit, code);
+    for (auto& unit : node.uploads) cancel(*unit, code);
   }
 }
 
 /// Joins the unit's concurrency groups one by one, and returns whether it may run. It skips `outer_groups`,
 /// which its own workflow already holds.
 bool Schedule::enter_groups(UnitRun& run, const Strings& outer_groups) {
+  if (const auto code = run.unit.concurrency.empty() ? std::nullopt : control_.has_left(run.path)) {
+    if (!code->empty()) cancel(run, *code);
+    return code->empty();
+  }
   std::size_t held = 0;
   Strings groups = outer_groups;
   for (const auto& concurrency : run.unit.concurrency) {
     if (contains_item(groups, concurrency.group)) continue;
     groups.push_back(concurrency.group);
-    if (held == run.memberships.size()) run.memberships.push_back(&concurrency_groups_.join(concurrency));
+    if (held == run.memberships.size())
+      run.memberships.push_back(&concurrency_groups_.join(concurrency, run.path));
     if (run.memberships[held]->admission == Admission::superseded) cancel(run, "superseded");
     if (run.memberships[held++]->admission != Admission::admitted) return false;
   }
   return true;
 }
 
+void Schedule::leave_groups(UnitRun& run) {
+  if (!run.memberships.empty()) control_.note_leaving(run.path, run.cancel_code);
+  for (; !run.memberships.empty(); run.memberships.pop_back())
+    concurrency_groups_.leave(*run.memberships.back());
+}
+
 void Schedule::advance(UnitRun& run, const Strings& outer_groups) {
   if (run.outcome) return;
+  if (run.cancel_code.empty()) {
+    const bool is_held = run.unit.job && !run.job && !control_.may_start(*run.unit.job);
+    run.has_begun |= !is_held;
+    const bool is_admitted = !is_held && enter_groups(run, outer_groups);
+    run.was_admitted |= is_admitted;
+    has_open_job_ |= !is_admitted;
+    if (!is_admitted && run.cancel_code.empty()) return;
+  }
   run.has_begun = true;
-  if (run.cancel_code.empty() && !enter_groups(run, outer_groups) && run.cancel_code.empty()) return;
   if (!run.unit.job) {
     Strings groups = outer_groups;
     for (const auto& concurrency : run.unit.concurrency) groups.push_back(concurrency.group);
     advance_nodes(run, groups);
-  } else if (!run.job && !run.cancel_code.empty()) {
+  } else if (!run.job && !run.cancel_code.empty() && !control_.was_started(*run.unit.job)) {
     run.own_result = cancelled_before_start(run.unit.name, run.cancel_code);
   } else if (!run.job) {
     try {
-      run.job = control_.start(run.unit);
+      run.job = control_.start(run.unit, run.may_reuse);
+      if (!run.cancel_code.empty()) control_.cancel(*run.job, run.cancel_code);
+    } catch (const LinkError&) {
+      throw;
     } catch (const Error& error) {
       run.own_result = fault_of(run.unit.name, error);
     }
   }
   if (run.own_result) run.outcome = outcome_for_later_jobs(*run.own_result);
   if (run.job && run.job->has_ended()) run.outcome = outcome_for_later_jobs(run.job->result());
-  for (; run.outcome && !run.memberships.empty(); run.memberships.pop_back())
-    concurrency_groups_.leave(*run.memberships.back());
+  has_open_job_ |= run.unit.job && !run.outcome;
+  if (run.outcome) leave_groups(run);
+}
+
+Schedule::NodeRun* Schedule::find_node(UnitRun& run, const std::string& id) {
+  for (auto& node : run.nodes) {
+    if (node.node->id == id) return &node;
+    for (auto& upload : node.uploads) {
+      if (NodeRun* found = find_node(*upload, id)) return found;
+    }
+  }
+  return nullptr;
+}
+
+bool Schedule::has_needs_met(NodeRun& node, UnitRun& parent) {
+  for (const auto& id : node.node->needs) {
+    if (parent.outcomes.contains(id)) continue;
+    if (parent.uploader == nullptr || std::ranges::count(parent.unit.nodes, id, &Node::id) > 0) return false;
+    // The step that has uploaded these waits for them, so they can wait only for its own jobs.
+    const NodeRun* above = parent.uploader;
+    while (above != nullptr && above->node->id != id) above = above->parent->uploader;
+    const NodeRun* outer = above != nullptr ? above : find_node(*root_, id);
+    if (outer == nullptr) return false;
+    const auto& outcome = above != nullptr ? outer->outcome_of_units : outer->outcome;
+    if (!outcome) return false;
+    parent.outcomes.emplace(id, *outcome);
+    node.has_run_anew |= outer->has_run_anew;
+  }
+  for (const auto& other : parent.nodes)
+    node.has_run_anew |= other.has_run_anew && contains_item(node.node->needs, other.node->id);
+  return true;
+}
+
+/// Nothing runs, so an uploaded step that still waits for a step outside its file would wait for ever. Fails
+/// the first such, and returns whether there was one.
+bool Schedule::refuse_endless_wait(UnitRun& run) {
+  for (auto& node : run.nodes) {
+    for (auto& upload : node.uploads) {
+      if (refuse_endless_wait(*upload)) return true;
+    }
+    if (run.uploader == nullptr || node.is_expanded) continue;
+    const auto id = std::ranges::find_if(node.node->needs,
+                                         [&](const auto& need) { return !run.outcomes.contains(need); });
+    if (id == node.node->needs.end()) continue;
+    node.is_expanded = true;
+    node.own_result = fault_of(node.node->name.empty() ? run.unit.name : node.node->name,
+                               Error(node.node->where + ": this depends on '" + *id +
+                                         "', which no step has as its key, or which waits for this upload",
+                                     "name a step that comes before the upload"));
+    node.outcome = outcome_for_later_jobs(*node.own_result);
+    return true;
+  }
+  return false;
 }
 
 void Schedule::advance_nodes(UnitRun& run, const Strings& groups) {
   Strings results;
   for (auto& node : run.nodes) {
-    const auto has_outcome = [&](const std::string& id) { return run.outcomes.contains(id); };
-    if (!node.is_expanded && std::ranges::all_of(node.node->needs, has_outcome)) expand(node, run);
+    if (!node.is_expanded && has_needs_met(node, run)) expand(node, run);
     if (node.is_expanded && !node.outcome) advance_units(node, groups);
     if (!node.outcome) continue;
-    run.outcomes.emplace(node.node->id, *node.outcome);
+    has_changed_ |= run.outcomes.emplace(node.node->id, *node.outcome).second;
     results.push_back(node.outcome->result.to_text());
   }
   if (results.size() < run.nodes.size()) return;
@@ -149,28 +249,58 @@ void Schedule::advance_nodes(UnitRun& run, const Strings& groups) {
   }
 }
 
-void Schedule::expand(NodeRun& node, const UnitRun& parent) {
-  node.is_expanded = true;
+void Schedule::expand(NodeRun& node, UnitRun& parent) {
+  node.is_expanded = has_changed_ = true;
   const std::string& name = node.node->name;
+  const bool is_cancelled = !parent.cancel_code.empty();
   try {
-    if (!parent.cancel_code.empty()) {
+    Expansion expansion{.condition = Expr::boolean(false)};
+    if (!is_cancelled || (parent.was_admitted && !is_aborted_))
+      expansion = node.node->expand(parent.outcomes, is_cancelled ? Reading::after_cancel : Reading::for_run);
+    if (!expansion.condition.truthy() && is_cancelled) {
       node.own_result = cancelled_before_start(name, parent.cancel_code);
-    } else if (Expansion expansion = node.node->expand(parent.outcomes, Reading::for_run);
-               !expansion.condition.truthy()) {
+    } else if (!expansion.condition.truthy()) {
       node.own_result = {.name = name,
                          .result = expansion.fails_pipeline ? "failure" : expansion.otherwise,
-                         .reason = expansion.reason};
+                         .reason = expansion.reason,
+                         .tolerated = expansion.is_tolerated};
     } else {
       control_.accept(expansion);
       node.max_parallel = expansion.max_parallel;
       node.fail_fast = expansion.fail_fast;
-      for (auto& unit : expansion.units) node.units.push_back(std::make_unique<UnitRun>(std::move(unit)));
+      for (auto& unit : expansion.units) {
+        const std::string path = fmt::format("{}/{}.{}", parent.path, node.node->id, node.units.size());
+        node.units.push_back(std::make_unique<UnitRun>(std::move(unit), path));
+        node.units.back()->may_reuse = parent.may_reuse && !node.has_run_anew;
+      }
       if (node.units.empty()) node.own_result = {.name = name, .result = "success"};
     }
+  } catch (const LinkError&) {
+    throw;
   } catch (const Error& error) {
     node.own_result = fault_of(name, error);
   }
   if (node.own_result) node.outcome = outcome_for_later_jobs(*node.own_result);
+}
+
+void Schedule::take_added_steps(NodeRun& node, UnitRun& run) {
+  for (auto& [unit, replaces] : run.job->take_added_steps()) {
+    const std::string path = run.path + "+" + (unit.nodes.empty() ? "" : unit.nodes[0].id);
+    UnitRun& upload = *node.uploads.emplace_back(std::make_unique<UnitRun>(std::move(unit), path));
+    upload.uploader = &node;
+    upload.may_reuse = !run.has_run_anew();
+    upload.cancel_code = node.parent->cancel_code;
+    if (!replaces) continue;
+    for (auto& other : node.parent->nodes) {
+      if (other.is_expanded ||
+          !contains_item(ancestors_of({other.node->id}, node.parent->unit.nodes), node.node->id))
+        continue;
+      other.is_expanded = true;
+      other.own_result = {
+          .name = other.node->name, .result = "skipped", .reason = "an upload has replaced it"};
+      other.outcome = outcome_for_later_jobs(*other.own_result);
+    }
+  }
 }
 
 void Schedule::advance_units(NodeRun& node, const Strings& groups) {
@@ -184,24 +314,48 @@ void Schedule::advance_units(NodeRun& node, const Strings& groups) {
           std::cmp_greater_equal(std::ranges::count_if(node.units, is_active), node.max_parallel);
       if (is_full && unit->cancel_code.empty()) continue;
       advance(*unit, groups);
+      if (unit->job) take_added_steps(node, *unit);
       if (!node.fail_fast || !unit->outcome || unit->outcome->result.to_text() != "failure") continue;
       for (auto& other : node.units) cancel(*other, "fail_fast");
+      has_changed_ = true;
     }
   }
-  Strings results;
-  Expr outputs = Expr::object({});
-  for (const auto& unit : node.units) {
-    if (!unit->outcome) return;
-    results.push_back(unit->outcome->result.to_text());
+  if (!node.outcome_of_units &&
+      std::ranges::all_of(node.units, [](const auto& unit) { return unit->outcome.has_value(); })) {
+    Strings results;
+    Expr outputs = Expr::object({});
+    for (const auto& unit : node.units) {
+      results.push_back(unit->outcome->result.to_text());
+      outputs = merge_outputs(outputs, unit->outcome->outputs);
+      node.has_run_anew |= unit->has_run_anew();
+    }
+    node.outcome_of_units = {combined_result(results, "success"), outputs};
   }
-  for (const auto& unit : node.units) outputs = merge_outputs(outputs, unit->outcome->outputs);
-  node.outcome = {combined_result(results, "success"), outputs};
+  for (auto& upload : node.uploads) advance(*upload, groups);
+  conclude(node);
+}
+
+void Schedule::conclude(NodeRun& node) {
+  if (!node.outcome_of_units) return;
+  Strings results{node.outcome_of_units->result.to_text()};
+  for (const auto& upload : node.uploads) {
+    if (!upload->outcome) return;
+    for (const auto& step : upload->nodes) results.push_back(step.outcome->result.to_text());
+  }
+  for (const auto& upload : node.uploads) node.has_run_anew |= upload->has_run_anew();
+  Expr result = combined_result(results, "success");
+  for (const char* held_up : {"not_run", "blocked"}) {
+    if (result.name() == "success" && contains_item(results, held_up)) result = Expr::text(held_up);
+  }
+  node.outcome = {result, node.outcome_of_units->outputs};
 }
 
 void Schedule::collect(const UnitRun& run, std::vector<JobResult>& results) {
   for (const auto& node : run.nodes) {
-    if (node.own_result && !node.node->name.empty()) results.push_back(*node.own_result);
+    if (node.own_result && (!node.node->name.empty() || node.own_result->is_fault))
+      results.push_back(*node.own_result);
     for (const auto& unit : node.units) collect(*unit, results);
+    for (const auto& unit : node.uploads) collect(*unit, results);
   }
   if (run.own_result) results.push_back(*run.own_result);
   if (run.job) results.push_back(run.job->result());

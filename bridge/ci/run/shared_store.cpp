@@ -23,10 +23,6 @@ bool is_request_id(const std::string& id) {
 
 }  // namespace
 
-void SharedStore::set_meta_data(const std::string& key, const std::string& value) {
-  records_ += join({"meta-data", key, "", value, ""}, std::string(1, '\0'));
-}
-
 /// Names that differ only in a secret get a folder each.
 const std::string& SharedStore::folder_of(const std::string& name, const std::string& masked_name) {
   const auto [found, is_new] = folders_.try_emplace(name, log::mask(masked_name));
@@ -35,8 +31,8 @@ const std::string& SharedStore::folder_of(const std::string& name, const std::st
   return artifact_names_.emplace_back(found->second);
 }
 
-void SharedStore::receive_bundle(Executor& executor, const std::string& job, const std::string& id,
-                                 const Strings& fields) {
+void SharedStore::receive_bundle(const std::string& job, const std::string& id, const Strings& fields,
+                                 const BundleGetter& get) {
   const std::string& name = fields[1];
   // Only the job knows the masks that its steps have added.
   const std::string& masked_name = fields.size() > 5 && fields[4] == "masked-name" ? fields[5] : name;
@@ -46,7 +42,7 @@ void SharedStore::receive_bundle(Executor& executor, const std::string& job, con
   if (fields[0] == "new-artifact" && owners_.contains(name) && owners_[name] != fields[2])
     throw BadRequest("there is an artifact called " + masked_name +
                      " already; give each its own name, or set overwrite: true");
-  const auto copy = executor.begin_get(job, id + ".tar", bundle_path(id));
+  const auto copy = get(bundle_path(id));
   const std::string& folder = folder_of(name, masked_name);
   if ((copy && !copy->has_ended()) || std::ranges::count(arrivals_, folder, &Arrival::folder) > 0) {
     arrivals_.push_back({job, id, folder, copy});
@@ -78,8 +74,8 @@ std::vector<std::pair<std::string, Error>> SharedStore::take_arrivals() {
   return std::exchange(losses_, {});
 }
 
-void SharedStore::post(Executor& executor, const std::string& job, const std::string& id,
-                       const std::string& records) {
+bool SharedStore::post(const std::string& job, const std::string& id, const std::string& records,
+                       const BundleGetter& get) {
   const Strings first = split(records, '\0', 7);
   if (first.size() < 5 || !records.ends_with('\0') || std::ranges::count(records, '\0') % 4 != 0)
     throw BadRequest("the record is damaged");
@@ -88,10 +84,14 @@ void SharedStore::post(Executor& executor, const std::string& job, const std::st
     std::string& text = annotations_[context];
     text = log::mask((first[0] == "annotation" ? "" : text) + first[3]);
     if (text.empty()) annotations_.erase(context);
-    return;
+    posted_.insert(id);
+    return false;
   }
-  if (first[0] == "files" || first[0].ends_with("artifact")) receive_bundle(executor, job, id, first);
+  const bool has_bundle = first[0] == "files" || first[0].ends_with("artifact");
+  if (has_bundle) receive_bundle(job, id, first, get);
   records_ += records;
+  posted_.insert(id);
+  return has_bundle;
 }
 
 std::optional<Error> SharedStore::serve(Executor& executor, const std::string& job, const std::string& line,
@@ -112,7 +112,10 @@ std::optional<Error> SharedStore::serve(Executor& executor, const std::string& j
     } else if (kind == "ask") {
       answer += on_behalf_of_job([&] { return evaluate(request); });
     } else if (kind == "post") {
-      post(executor, job, id, request);
+      const auto get = [&, name = id + ".tar"](const fs::path& target) {
+        return executor.begin_get(job, name, target);
+      };
+      if (!has_post(id)) on_post(job, id, request, post(job, id, request, get));
     } else if (kind == "fetch" && is_request_id(request)) {
       while (std::ranges::count(arrivals_, request, &Arrival::id) > 0) finish_first_arrival();
       executor.put(job, request + ".tar", bundle_path(request));

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "bridge/job/executor.hpp"
 #include "support/error.hpp"
@@ -20,11 +21,21 @@ public:
   /// A failure of the bridge, such as a full disk, does too, and is also returned.
   std::optional<Error> serve(Executor& executor, const std::string& job, const std::string& line,
                              const Evaluator& evaluate);
+  /// Called for a new post that has been accepted, before the job hears so.
+  std::function<void(const std::string& job, const std::string& id, const std::string& records,
+                     bool has_bundle)>
+      on_post;
+  using BundleGetter = std::function<std::shared_ptr<Copy>(const fs::path& target)>;
+  /// Takes a post that an earlier bridge has accepted.
+  void restore(const std::string& id, const std::string& records, const BundleGetter& get) {
+    post("", id, records, get);
+  }
+  bool has_post(const std::string& id) const { return posted_.contains(id); }
   /// Unpacks the artifacts that have come since. Returns the jobs whose artifact is lost, each with the
   /// cause.
   std::vector<std::pair<std::string, Error>> take_arrivals();
   bool awaits_artifacts() const { return !arrivals_.empty() || !losses_.empty(); }
-  void set_meta_data(const std::string& key, const std::string& value);
+  fs::path bundle_path(const std::string& id) const { return bundles_.path() / (id + ".tar"); }
 
   /// The names of the subfolders that have been written.
   const Strings& artifacts() const { return artifact_names_; }
@@ -40,16 +51,18 @@ private:
     std::shared_ptr<Copy> copy;
   };
 
-  fs::path bundle_path(const std::string& id) const { return bundles_.path() / (id + ".tar"); }
   void finish_first_arrival();
-  void post(Executor& executor, const std::string& job, const std::string& id, const std::string& records);
-  void receive_bundle(Executor& executor, const std::string& job, const std::string& id,
-                      const Strings& fields);
+  /// Returns whether it has a bundle.
+  bool post(const std::string& job, const std::string& id, const std::string& records,
+            const BundleGetter& get);
+  void receive_bundle(const std::string& job, const std::string& id, const Strings& fields,
+                      const BundleGetter& get);
   const std::string& folder_of(const std::string& name, const std::string& masked_name);
 
   fs::path artifacts_;
   TemporaryFolder bundles_;
   std::string records_;
+  std::set<std::string> posted_;
   /// Oldest first, since a later bundle may replace an earlier one's files.
   std::deque<Arrival> arrivals_;
   std::vector<std::pair<std::string, Error>> losses_;

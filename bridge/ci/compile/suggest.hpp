@@ -1,0 +1,20 @@
+#pragma once
+
+#include "bridge/config/config.hpp"
+#include "schedulers/slurm/inventory.hpp"
+
+namespace bridge::ci {
+
+/// What a site has. Both are empty if no site is named.
+struct Hardware {
+  std::vector<slurm::Node> nodes;
+  std::vector<slurm::Partition> partitions;
+};
+
+/// The text of a slurm-bridge.toml for the labels that `config` does not map. `label_sets` has those of each
+/// job. A label gets the GPU type, partition or feature that its name mentions; a comment says what is a
+/// guess.
+std::string suggest_config(const std::vector<Strings>& label_sets, const Config& config, const Site& site,
+                           const Hardware& hardware);
+
+}  // namespace bridge::ci

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+
+#include "bridge/ci/run/plan.hpp"
+#include "bridge/ci/run/progress.hpp"
+#include "bridge/remote/run_link.hpp"
+
+// A pipeline's journal in its run's folder. One bridge at a time, the driver, writes it. The other side is
+// templates/remote/pipelines.sh.
+namespace bridge::ci {
+
+/// Keeps the journals and the concurrency groups of pipelines that need no cluster.
+Site runner_as_site();
+/// Whether the run's journal is there.
+bool is_kept_on_runner(const std::string& run_id);
+
+struct StoredPipeline {
+  Plan plan;
+  std::string plan_digest;
+  Progress progress;
+  /// How many bridges have driven it.
+  int generation = 0;
+  /// Whether the last of them seems to live.
+  bool has_driver = false;
+};
+
+/// Nothing if there is no such run, or if it has no journal.
+std::optional<StoredPipeline> read_pipeline(Cluster& cluster, const std::string& run_id,
+                                            const Variables& secrets);
+/// `read_pipeline`, once the pipeline has ended or has no driver.
+std::optional<StoredPipeline> await_pipeline(Cluster& cluster, const std::string& run_id,
+                                             const Variables& secrets);
+
+/// Another bridge has become the driver. It is no `Error`, since nothing but the command's end may follow.
+struct DriverReplaced : std::exception {
+  const char* what() const noexcept override { return "another bridge has taken the pipeline over"; }
+};
+
+/// Makes a link show that this bridge lives, however busy it is.
+void keep_showing_life(RunLink& link);
+
+class Journal {
+public:
+  /// `on_replaced` is called before `DriverReplaced` is thrown.
+  Journal(Cluster& cluster, const std::string& run_id, std::function<void()> on_replaced);
+
+  /// Becomes the first driver of a run whose id is new. This waits for no reply.
+  void begin(const Plan& plan);
+  /// Becomes the driver that follows `generation` others. Nothing if another bridge was quicker.
+  std::optional<Progress> claim(int generation, const Plan& plan, const Variables& secrets);
+  /// The line is written before any later request of this login is served.
+  void add(const std::string& line);
+  /// Checks the replies that have come.
+  void check();
+  /// Waits until every line has been written.
+  void settle();
+  /// Lets the next bridge take over at once. It never throws.
+  void release() noexcept;
+
+  RunLink& link() { return link_; }
+
+private:
+  RunLink::RequestId send_claim(const Plan& plan);
+  void take(const Reply& reply);
+
+  RunLink link_;
+  std::function<void()> on_replaced_;
+  int generation_ = 0;
+  std::deque<RunLink::RequestId> unconfirmed_;
+};
+
+}  // namespace bridge::ci

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "bridge/ci/run/job_run.hpp"
+
+// What a pipeline's journal holds, and its lines of JSON. docs/formats.md describes them.
+namespace bridge::ci {
+
+struct PipelineResult {
+  std::string run_id;
+  /// "success", "failure", "cancelled" or "blocked"; "running" for a pipeline that this bridge has left.
+  std::string result;
+  int exit_code = 0;
+  std::vector<JobResult> jobs;
+  Strings artifacts;
+  Variables annotations;
+  /// See `Repositories::commits`.
+  Variables commits;
+};
+
+/// Gives the run's record the pipeline's outcome.
+void set_run_outcome(RunRecord& run, const PipelineResult& result);
+
+struct JobStart {
+  std::string key;
+  /// Its name on the cluster, which depends on the order in which jobs of one name have started.
+  std::string name;
+  /// Empty for the pipeline's own site and for a local job.
+  std::string site;
+  bool is_after_cancel = false;
+};
+
+/// Records that a job has added to the shared store.
+struct Post {
+  std::string job_key;
+  std::string id;
+  std::string records;
+  bool has_bundle = false;
+  /// Where the bundle is kept; empty for the pipeline's own site.
+  std::string site;
+};
+
+struct JobUpload {
+  std::string job_key;
+  Upload upload;
+};
+
+struct Progress {
+  /// By job key.
+  std::map<std::string, JobStart> starts;
+  std::map<std::string, JobResult> results;
+  /// Oldest first.
+  std::vector<Post> posts;
+  std::vector<JobUpload> uploads;
+  /// See `Schedule::JobControl::note_leaving`.
+  Variables left;
+  /// See `Repositories::commits`.
+  Variables commits;
+  std::optional<PipelineResult> end;
+  /// Whether the bundles were kept when the pipeline ended.
+  bool has_bundles = true;
+
+  /// A line that is there twice counts once, and one that a full disk has cut short is skipped. A post gets
+  /// its secrets back from `secrets`.
+  static Progress decode(const std::string& lines, const Variables& secrets);
+  Strings other_sites() const;
+};
+
+std::string journal_line(const JobStart& start);
+std::string journal_line(const JobResult& result);
+/// The name of each of `secrets` stands in the place of its value.
+std::string journal_line(const Post& post, const Variables& secrets);
+std::string journal_line(const JobUpload& upload);
+std::string journal_line(const PipelineResult& end, bool has_bundles);
+std::string leaving_line(const std::string& unit, const std::string& cancel_code);
+std::string commits_line(const Variables& commits);
+
+}  // namespace bridge::ci

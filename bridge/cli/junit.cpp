@@ -1,0 +1,99 @@
+#include "bridge/cli/junit.hpp"
+
+#include <algorithm>
+#include <pugixml.hpp>
+
+#include "bridge/results/compare/comparison_output.hpp"
+#include "support/environment.hpp"
+#include "support/error.hpp"
+#include "support/log.hpp"
+
+namespace bridge::cli {
+namespace {
+
+constexpr std::uint64_t largest_junit_file = 256 << 20;
+constexpr std::size_t most_listed_tests = 100;
+constexpr std::size_t longest_test_message = 300;
+
+/// It is masked before it is cut, so that no part of a secret is left.
+std::string first_line_of(std::string_view text) {
+  const std::string line = split_once(log::mask(trim(text)), '\n').first;
+  return printable(line.size() > longest_test_message ? line.substr(0, longest_test_message) + "..."
+                                                      : trim(line));
+}
+
+struct TestCaseFinder final : pugi::xml_tree_walker {
+  std::vector<pugi::xml_node> cases;
+
+  bool for_each(pugi::xml_node& node) override {
+    if (std::string_view(node.name()) == "testcase") cases.push_back(node);
+    return true;
+  }
+};
+
+std::string name_of_test(const pugi::xml_node& test) {
+  const std::string group = test.attribute("classname").value();
+  const std::string name = test.attribute("name").value();
+  return first_line_of(group.empty() || group == name ? name : group + "." + name);
+}
+
+}  // namespace
+
+void TestReport::add_text(std::string_view xml, const std::string& job) {
+  pugi::xml_document document;
+  if (const auto parsed = document.load_buffer(xml.data(), xml.size()); !parsed)
+    throw Error(fmt::format("{} at byte {}", to_lower(parsed.description()), parsed.offset));
+  if (!document.child("testsuites") && !document.child("testsuite")) throw Error("it has no <testsuite>");
+  TestCaseFinder finder;
+  document.traverse(finder);
+  for (const auto& test : finder.cases) {
+    ++tests;
+    const pugi::xml_node problem =
+        test.child("failure").empty() ? test.child("error") : test.child("failure");
+    if (problem.empty()) {
+      skipped += test.child("skipped").empty() ? 0 : 1;
+      continue;
+    }
+    const std::string message = first_line_of(problem.attribute("message").value());
+    failed.push_back(
+        {job, name_of_test(test), message.empty() ? first_line_of(problem.text().get()) : message});
+  }
+}
+
+void TestReport::add_file(const fs::path& file, const std::string& job) {
+  try {
+    add_text(read_file(file, largest_junit_file), job);
+  } catch (const std::runtime_error& error) {
+    log::warn("{} is not read as JUnit XML: {}", file.string(), error.what());
+  }
+}
+
+void TestReport::show() const {
+  const std::string counts = fmt::format("{} of {} test(s) failed{}", failed.size(), tests,
+                                         skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
+  log::info("{}", counts);
+  std::string summary = "\n### Tests: " + counts + "\n\n";
+  for (std::size_t at = 0; at < std::min(failed.size(), most_listed_tests); ++at) {
+    const FailedTest& test = failed[at];
+    const std::string name = (test.job.empty() ? "" : log::mask(test.job) + ": ") + test.name;
+    log::write(log::Level::info, "  failed: " + name + (test.message.empty() ? "" : ": " + test.message));
+    if (at == 0) summary += "| Test | Message |\n|---|---|\n";
+    summary +=
+        "| " + results::escape_markdown(name) + " | " + results::escape_markdown(test.message) + " |\n";
+  }
+  if (failed.size() > most_listed_tests) {
+    log::info("  and {} more", failed.size() - most_listed_tests);
+    summary += fmt::format("\nAnd {} more.\n", failed.size() - most_listed_tests);
+  }
+  try {
+    if (const auto file = env_value("GITHUB_STEP_SUMMARY")) append_file(*file, summary + "\n");
+  } catch (const std::runtime_error& error) {
+    log::warn("{}", error.what());
+  }
+}
+
+Flag junit_flag() {
+  return {"junit", "GLOB", "Fetch these JUnit XML files, and list the failed tests (repeatable)"};
+}
+
+}  // namespace bridge::cli
