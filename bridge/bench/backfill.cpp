@@ -15,6 +15,7 @@ namespace {
 
 /// Each takes a copy of its files on this machine.
 constexpr std::size_t commits_in_run = 16;
+constexpr std::size_t id_digits = 12;
 
 struct UnmeasuredCommit {
   std::string id;
@@ -62,8 +63,8 @@ void measure_commits(Cluster& cluster, const BenchRequest& request, const Histor
     for (const auto& cell : cells) pending.cells[cell.label] = cell.values;
     const CellWatcher& watcher =
         watchers.by_commit
-            .try_emplace(id, request.suite.name, request.site_name, pending, step.folder() / id,
-                         history.logs_folder() / "commits" / id.substr(0, 12))
+            .try_emplace(id.substr(0, id_digits), request.suite.name, request.site_name, pending,
+                         step.folder() / id, history.logs_folder() / "commits" / id.substr(0, id_digits))
             .first->second;
     const Revision revision{id, ""};
     for (const auto& cell : cells) {
@@ -71,7 +72,7 @@ void measure_commits(Cluster& cluster, const BenchRequest& request, const Histor
       JobSpec& job = planned.job;
       job.stages = {stage};
       job.fetch_to = watcher.folder_for(job.name);
-      job.name = id + " " + job.name;
+      job.name = backfill_job_name(id, job.name);
       job.kept_workspace.clear();
       secrets.insert(job.secrets.begin(), job.secrets.end());
       jobs.add(std::move(planned), [&](const Build& /*build*/) { return stage; });
@@ -82,17 +83,21 @@ void measure_commits(Cluster& cluster, const BenchRequest& request, const Histor
             request.suite.name);
   jobs.run();
   for (const auto& commit : commits) {
-    RunRecord& record = watchers.records[commit.id];
+    RunRecord& record = watchers.records[commit.id.substr(0, id_digits)];
     // A commit that was cancelled has not failed.
     if (interrupt_signal() != 0)
       std::erase_if(record.jobs, [](const JobRecord& job) { return !job.succeeded(); });
-    auto cells = watchers.by_commit.at(commit.id).results(record, secrets);
+    auto cells = watchers.by_commit.at(commit.id.substr(0, id_digits)).results(record, secrets);
     if (!cells.empty()) store(commit.id, cells);
   }
   fs::remove_all(step.folder());
 }
 
 }  // namespace
+
+std::string backfill_job_name(const std::string& commit, const std::string& cell) {
+  return commit.substr(0, id_digits) + " " + cell;
+}
 
 Strings commits_of_range(const Checkout& checkout, const std::string& range, int every) {
   const auto dots = range.find("..");

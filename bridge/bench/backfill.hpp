@@ -9,6 +9,8 @@ namespace bridge::bench {
 /// The commits of "A..B" along first parents, oldest first: B, and each `every`-th before it.
 Strings commits_of_range(const Checkout& checkout, const std::string& range, int every);
 
+std::string backfill_job_name(const std::string& commit, const std::string& cell);
+
 /// Stores the cells of one commit.
 using StoreCommit = std::function<void(const std::string& commit, std::vector<CellResult>& cells)>;
 

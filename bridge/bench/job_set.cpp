@@ -72,6 +72,7 @@ void JobSet::fail_jobs_of(const JobRecord& build) {
     }
     JobRecord record = build;
     record.name = waiting.job.name;
+    record.work_folder.clear();
     record.reason = "its build failed: " + build.reason;
     if (record.hint.empty())
       record.hint =

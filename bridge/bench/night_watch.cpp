@@ -58,7 +58,7 @@ NightWatch::Report NightWatch::examine_due_run() const {
   GitAncestry ancestry(request_.checkout.top);
   const Examination examination = examine(night, lab, ancestry);
   book.record(examination, run_id);
-  fs::remove(note_file());
+  dismiss();
 
   Report report;
   report.comparison = std::move(night.comparison);

@@ -23,6 +23,7 @@ public:
   void expect(const std::string& run_id, const std::vector<CellResult>& cells) const;
   bool is_due() const { return fs::exists(note_file()); }
   Report examine_due_run() const;
+  void dismiss() const { fs::remove(note_file()); }
 
 private:
   fs::path note_file() const { return folder_ / "examination.json"; }

@@ -93,6 +93,7 @@ private:
       measure_work_tree(cells);
     }
     if (interrupt_signal() != 0) return;
+    if (!outcome_.cells.empty() && request_.base_commit.empty() && !outcome_.uncommitted) store_rules();
     // The results go first, since a bisection may take hours.
     if (publisher_) publish_results();
     if (watch_.is_due()) examine();
@@ -104,7 +105,7 @@ private:
              [&](const std::string& id, std::vector<CellResult>& cells) {
                store_results(cells, describe(id), PendingRun());
                for (auto& cell : cells) {
-                 cell.job.name += " at " + id.substr(0, 7);
+                 cell.job.name = backfill_job_name(id, cell.job.name);
                  outcome_.run_id = cell.entry.run_id;
                  outcome_.cells.push_back(std::move(cell));
                }
@@ -125,6 +126,23 @@ private:
     if (!cells.empty()) measure(pending ? *pending : new_pending_run(cells), cells);
   }
 
+  /// For `compare` and `report`.
+  void store_rules() {
+    try {
+      results::Conclusions::update(request_.out, [&](results::Conclusions& conclusions) {
+        conclusions.set_rules(suite_.name, suite_.own_rules);
+      });
+    } catch (const Error& error) {
+      note_error(error);
+    }
+  }
+
+  /// A damaged file may be met at several steps.
+  void note_error(const Error& error) {
+    const auto is_same = [&](const Error& other) { return std::string_view(other.what()) == error.what(); };
+    if (std::ranges::none_of(outcome_.errors, is_same)) outcome_.errors.push_back(error);
+  }
+
   void examine() {
     try {
       NightWatch::Report report = watch_.examine_due_run();
@@ -133,7 +151,9 @@ private:
       append(outcome_.cautions, report.warnings);
       needs_dashboard_ = true;
     } catch (const Error& error) {
-      outcome_.errors.emplace_back(error.what(), "restore or remove that file of the history");
+      note_error(Error(error.what(), "restore or remove that file of the history"));
+      // The next night is screened against the same history, and so finds what this one has.
+      watch_.dismiss();
     }
   }
 
@@ -143,9 +163,9 @@ private:
     try {
       if (suite_.alerts.stale_after) AlertBook(request_).check_staleness(history_.last_result_time(), cause);
       const auto print = [&](const std::string& text) { print_alert_(outcome_.alerts.emplace_back(text)); };
-      for (const auto& error : deliver_alerts(request_, print)) outcome_.errors.push_back(error);
+      for (const auto& error : deliver_alerts(request_, print)) note_error(error);
     } catch (const Error& error) {
-      outcome_.errors.push_back(error);
+      note_error(error);
     }
   }
 
@@ -330,9 +350,6 @@ private:
     // Another site may have become the first while the jobs ran.
     if (!history_.has_first_site() && interrupt_signal() == 0) fetch_history();
     const auto filed = history_.add_run(cells, commit, suite_.publish && suite_.publish->latest);
-    results::Conclusions::update(request_.out, [&](results::Conclusions& conclusions) {
-      conclusions.set_rules(suite_.name, suite_.own_rules);
-    });
     if (publisher_ && !filed.empty()) publisher_->enqueue(filed, history_.index());
     return {};
   }
@@ -348,7 +365,7 @@ private:
       outcome_.published = publisher_->flush();
       needs_dashboard_ = true;
     } catch (const Error& error) {
-      outcome_.errors.push_back(error);
+      note_error(error);
       is_server_down_ = true;
     }
   }
@@ -371,7 +388,7 @@ private:
                  results::make_dashboard(request_.out, {.title = suite_.name, .rules = suite_.rules}).html);
       publisher_->put({page, outcome_.published.emplace_back(results::dashboard_file_name)});
     } catch (const Error& error) {
-      outcome_.errors.push_back(error);
+      note_error(error);
     }
   }
 

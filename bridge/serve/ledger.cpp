@@ -220,6 +220,14 @@ void Ledger::store_live_runs() {
 }
 
 void Ledger::forget() {
+  try {
+    // A purge has taken what its jobs need, and they get new allocations.
+    for (auto& [id, run] : runs_) {
+      if (cluster_.is_connected()) run.executor.cancel_if_purged();
+    }
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
   runs_.clear();
   link_.reset();
   cluster_.disconnect();

@@ -15,7 +15,7 @@ Error failure_of(const Allocation& allocation) {
   const TaskRecord& record = allocation.record;
   if (record.state == State::rejected) return Error(record.reason, record.hint);
   return Error(
-      fmt::format("no allocation has taken it; the last one ended thus: {}",
+      fmt::format("its last allocation failed: {}",
                   allocation.last_line.empty() || record.state != State::failed ? record.reason
                                                                                 : allocation.last_line),
       fmt::format("see 'slurm-bridge logs {} --job {}'", allocation.run_id, allocation.name()));
@@ -35,7 +35,10 @@ std::string wait_of(const Allocation* allocation, int max_jobs) {
 /// A label with a mistake has the job refused only if its other labels are ours.
 bool has_foreign_label(const Config& config, const Strings& labels) {
   return std::ranges::any_of(labels, [&](const std::string& label) {
-    return !is_direct_label(label) && !map_labels(config, {label, "modules="}).unmapped.empty();
+    if (is_direct_label(label)) return false;
+    // Beside another label, `self-hosted` and its like need no entry.
+    const MappedLabels alone = map_labels(config, {label});
+    return alone.placement.local || !map_labels(config, {label, "modules="}).unmapped.empty();
   });
 }
 

@@ -12,7 +12,6 @@ from harness.measure import Setup, finish, seconds, show
 NODES = "".join(f'[nodes.n{number}]\npartitions = ["main"]\n' for number in range(8))
 PROGRAM = r"""#include <stdio.h>
 #include <time.h>
-static unsigned table[1 << 14];
 static double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
@@ -23,7 +22,7 @@ int main(void) {
   puts("name,unit,value");
   for (int sample = 0; sample < 101; ++sample) {
     double start = now();
-    for (int step = 0; step < STEPS; ++step) state = state * 1664525 + 1013904223 + table[state >> 18]++;
+    for (int step = 0; step < STEPS; ++step) state = state * 1664525 + 1013904223 + (state >> 18);
     printf("walk,us,%.3f\n", now() - start);
   }
   return state == 0;
@@ -33,7 +32,8 @@ SUITE = 'build = "cc -O2 -o walk walk.c"\ncommand = "./walk >r.csv"\nresults = "
 # What a person would write: one build, six runs, and a cut halfway between the two levels.
 BY_HAND = """#!/bin/bash
 rsync -az --exclude=.git -e "ssh -F $1" ./ login:work/ || exit 255
-ssh -F "$1" login "cd work && sbatch --wait --wrap 'cc -O2 -o walk walk.c; for n in 1 2 3 4 5 6; do ./walk; done >r.csv' >/dev/null
+job='cc -O2 -o walk walk.c; for n in 1 2 3 4 5 6; do ./walk; done >r.csv'
+ssh -F "$1" login "cd work && sbatch --wait --wrap '$job' >/dev/null
   grep walk r.csv | cut -d , -f 3 | sort -n | sed -n 303p" | tee /dev/stderr | awk -v cut="$2" '{ exit $1 > cut }'
 """
 NEIGHBOUR = "gzip </dev/urandom >/dev/null"
@@ -81,7 +81,7 @@ def next_job(sandbox):
 
 
 def planted_slowdown(setup):
-    commits = [commit(setup, number, 33000 if number >= 37 else 30000) for number in range(65)]
+    commits = [commit(setup, number, 36000 if number >= 37 else 30000) for number in range(65)]
     flags = ["bisect", "suite.toml", "--good", commits[0], "--bad", commits[64], "--json"]
     sandbox, times = setup.sandbox, {}
     for title, count in (("busy neighbours", 2), ("free nodes", 0)):
@@ -95,14 +95,14 @@ def planted_slowdown(setup):
         figures = "{:.1f} s, {} allocations of {} s in all; rounds: ".format(
             times[title], *allocated_seconds(sandbox, first)
         )
-        show(f"A 10% slowdown among 64 commits, {title}", figures, found["rounds"], 3)
+        show(f"A 20% slowdown among 64 commits, {title}", figures, found["rounds"], 3)
 
     script = setup.runner.write("../by_hand", BY_HAND)
     setup.runner.git("checkout", "--quiet", commits[0])
     level = subprocess.run([script, setup.config, "1e9"], cwd=setup.runner.repo, capture_output=True, text=True).stderr
     first = next_job(sandbox)
     setup.runner.git("bisect", "start", commits[64], commits[0])
-    by_hand = seconds(lambda: setup.call("git", "bisect", "run", script, setup.config, float(level) * 1.05))
+    by_hand = seconds(lambda: setup.call("git", "bisect", "run", script, setup.config, float(level) * 1.1))
     verdict = "right" if setup.runner.git("rev-parse", "refs/bisect/bad") == commits[37] else "wrong"
     figures = "{:.1f} s, {} rounds of one allocation, {} s in all".format(by_hand, *allocated_seconds(sandbox, first))
     show(

@@ -13,7 +13,6 @@ WHERE = 'echo "on ${SLURMD_NODENAME:-login}"'
 
 @pytest.fixture
 def make_job(bridge):
-    bridge.env |= IMPATIENT
     bridge.write(
         "slurm-bridge.toml",
         '[sites.sandbox]\nsetup = "export SITE=ready"\n[images]\n"example/builder" = "/bin/true"\n'
@@ -52,7 +51,9 @@ def test_bad_options_fail_the_build_and_a_failed_node_is_a_system_failure(sandbo
     job.call("cleanup").wait()
     assert files_with(sandbox.root, JOB_TOKEN) == []
 
-    script = make_job(SCHEDULER_PARAMETERS="--gres=gpu:a100:1").prepare().stage("build_script", f"{WHERE}; {UNTIL_GO}")
+    job = make_job(SCHEDULER_PARAMETERS="--gres=gpu:a100:1").prepare()
+    job.env |= IMPATIENT
+    script = job.stage("build_script", f"{WHERE}; {UNTIL_GO}")
     script.wait_for("on a100-1")
     sandbox.fail_node("a100-1")
     assert script.wait(SYSTEM_FAILURE).stdout.count("on a100") == 1

@@ -5,7 +5,6 @@ import contextlib
 import pytest
 from harness import wait_until
 from harness.buildkite import AGENT, TOKEN, Buildkite, configure
-from harness.jobs import IMPATIENT
 from harness.service import files_with
 
 HELD = ["queue=hendrix", "slurm_hold=true"]
@@ -14,7 +13,7 @@ HELD = ["queue=hendrix", "slurm_hold=true"]
 @pytest.fixture
 def buildkite(bridge, sandbox):
     with contextlib.closing(Buildkite()) as service:
-        bridge.env |= service.env | IMPATIENT
+        bridge.env |= service.env
         sandbox.write("bin/buildkite-agent", AGENT)
         configure(bridge)
         yield service

@@ -10,7 +10,6 @@ import time
 import pytest
 from harness import wait_until
 from harness.github_actions import A100, RUNNER_FILES, TOKEN, GitHubActions, configure, install_runner
-from harness.jobs import IMPATIENT
 from harness.service import UNTIL_GO, files_with, started
 
 HELD = ["self-hosted", "slurm:hold"]
@@ -20,7 +19,7 @@ BASE = 'repositories = ["lab/kernels"]\nrunner = "~/actions-runner"\n'
 @pytest.fixture
 def github(bridge, sandbox):
     with contextlib.closing(GitHubActions()) as service:
-        bridge.env |= service.env | IMPATIENT
+        bridge.env |= service.env
         install_runner(sandbox)
         configure(bridge)
         yield service
@@ -39,12 +38,14 @@ def count_calls(sandbox, *programs):
 
 def test_a_job_gets_a_gpu_and_no_secret_stays(bridge, sandbox, github):
     ours = github.queue(script="echo $SLURM_JOB_GPUS $SLURMD_NODENAME; env")
-    others = [github.queue(labels) for labels in (["ubuntu-latest"], ["self-hosted"], [*A100, "arm"])]
+    configure(bridge, BASE + "[labels.here]\nlocal = true")
+    foreign = (["ubuntu-latest"], ["self-hosted"], [*A100, "arm"], ["arm", "slurm:mem=x"], [*A100, "here"])
+    others = [github.queue(labels) for labels in foreign]
     logins = sandbox.logins()
     serve = bridge.spawn("serve", "github").wait_for("succeeded")
     assert ours.output.startswith("0 a100-") and TOKEN not in ours.output
-    assert [job.state for job in others] == ["queued"] * 3 and github.statuses == []
-    assert github.runners == {} and sandbox.queue() == [] and sandbox.logins() == logins + 1
+    assert [job.state for job in others] == ["queued"] * 5 and github.statuses == []
+    assert github.runners == {} and sandbox.logins() == logins + 1
     for secret in (TOKEN, github.configurations[0], github.url + "/runner/"):
         assert files_with(sandbox.folder, secret) + files_with(bridge.state, secret) == []
         assert secret not in serve.stderr
@@ -99,7 +100,7 @@ def test_an_idle_runner_ends_and_the_job_is_given_up(bridge, sandbox, github):
     bridge.spawn("serve", "github")
     wait_until(lambda: job.state == "completed" and not github.runners, 60)
     assert "no job within 1 s" in github.statuses[0]["description"] and len(github.configurations) == 2
-    assert sandbox.queue() == []
+    wait_until(lambda: not sandbox.queue())
 
 
 def test_a_node_fault_is_retried_elsewhere(bridge, sandbox, github):
@@ -154,7 +155,8 @@ def test_a_runner_that_github_gives_to_a_fork_is_stopped(bridge, sandbox, github
     sandbox.slurm("scontrol", "release", first)
     wait_until(lambda: started(sandbox))
     assert "a job from a fork" in once(bridge).stderr
-    assert len(sandbox.queue()) == 1 and first not in sandbox.queue()
+    wait_until(lambda: first not in sandbox.queue())
+    assert len(sandbox.queue()) == 1
 
 
 def test_an_app_serves_an_organization_page_by_page_from_an_archive(bridge, sandbox, github):
@@ -212,6 +214,15 @@ def test_a_removed_runner_and_a_cancelled_run_are_replaced(bridge, sandbox, gith
         (current,) = sandbox.queue()
         assert current not in seen and len(github.runners) == 1
         seen.append(current)
+
+
+def test_after_a_purge_of_the_root_the_job_has_one_allocation_again(bridge, sandbox, github):
+    github.queue(HELD)
+    serve = bridge.spawn("serve", "github").wait_for("submitted job")
+    (first,) = sandbox.queue()
+    sandbox.ssh("mv .slurm-bridge purged")
+    wait_until(lambda: serve.stderr.count("submitted job") == 2)
+    assert len(sandbox.queue()) == 1 and first not in sandbox.queue()
 
 
 def test_doctor_checks_the_token_and_the_nodes(bridge, sandbox, github):

@@ -8,7 +8,6 @@ import time
 
 import pytest
 from harness import buildkite, github_actions, wait_until
-from harness.jobs import IMPATIENT
 from harness.service import started
 
 JOBS = int(os.environ.get("SERVE_JOBS", "10"))
@@ -31,7 +30,7 @@ def test_each_job_runs_once_and_nothing_is_left(bridge, sandbox, relay, name):
         def start(number):
             state = bridge.folder / f"state{number}"
             shutil.rmtree(state, ignore_errors=True)
-            return bridge.spawn("serve", name, *flags, env=service.env | IMPATIENT | {"SLURM_BRIDGE_STATE_DIR": state})
+            return bridge.spawn("serve", name, *flags, env=service.env | {"SLURM_BRIDGE_STATE_DIR": state})
 
         faults = [(500, {}, None), (200, {}, b'{"jobs": ['), (429, {"Retry-After": 1}, None), "lost"]
 

@@ -34,7 +34,7 @@ void add_capped(Strings& lines, std::size_t count, const std::function<std::stri
 
 std::string change_of(const Regression& regression) {
   if (regression.target.is_failure) return "has begun to fail";
-  return "has regressed by " + percent_change(regression.ratio.value_or(1));
+  return "has regressed (" + percent_change(regression.ratio.value_or(1)) + ")";
 }
 
 /// A search of just the blamed commits measures them again.

@@ -76,11 +76,13 @@ private:
   bool measure_unclear() {
     std::set<Pairing> wanted;
     for (const auto& suspect : suspects_) {
-      if (finding_of(suspect) == Finding::unclear && obstacle_to(suspect).empty() &&
-          book_.count(suspect.target.ends) < TrialBook::most_trials)
+      if (finding_of(suspect) != Finding::unclear || !obstacle_to(suspect).empty()) continue;
+      // This cost comes every night, so only a likely regression gets all the trials that there are.
+      const bool is_likely = effect_of(suspect).size > book_.threshold(suspect.target.benchmark);
+      if (book_.count(suspect.target.ends) < TrialBook::most_trials / (is_likely ? 1 : 2))
         wanted.insert(suspect.target.ends);
     }
-    if (!wanted.empty()) book_.run({wanted.begin(), wanted.end()}, default_width);
+    if (!wanted.empty()) book_.run({wanted.begin(), wanted.end()}, default_width, 1);
     return !wanted.empty();
   }
 

@@ -92,11 +92,11 @@ double worsening(double base, double next, results::Better better) {
   return better == results::Better::higher ? -rise : rise;
 }
 
-void TrialBook::run(const std::vector<Pairing>& pairings, int width) {
+void TrialBook::run(const std::vector<Pairing>& pairings, int width, int growth) {
   const int share = std::max(1, width / static_cast<int>(pairings.size()));
   std::vector<Pairing> round;
   for (const auto& pairing : pairings) {
-    const int copies = std::max(1, std::min({count(pairing), share, most_trials - count(pairing)}));
+    const int copies = std::max(1, std::min({growth * count(pairing), share, most_trials - count(pairing)}));
     round.insert(round.end(), static_cast<std::size_t>(copies), pairing);
   }
   std::vector<Trial> trials = lab_.measure(round);

@@ -76,13 +76,13 @@ public:
   };
 
   /// No pairing gets more.
-  static constexpr int most_trials = 8;
+  static constexpr int most_trials = 16;
 
   TrialBook(Lab& lab, results::Rules rules) : lab_(lab), rules_(std::move(rules)) {}
 
-  /// One round. A pairing that has been tried before gets several trials, as far as `width` has room. Throws
-  /// if the cluster has spoilt them all.
-  void run(const std::vector<Pairing>& pairings, int width);
+  /// One round. A pairing that has been tried before gets `growth` new trials for each old one, as far as
+  /// `width` has room. Throws if the cluster has spoilt them all.
+  void run(const std::vector<Pairing>& pairings, int width, int growth = 3);
   int rounds() const { return rounds_; }
   int allocations() const { return allocations_; }
   int count(const Pairing& pairing) const { return static_cast<int>(trials_of(pairing).size()); }

@@ -194,13 +194,14 @@ TEST_CASE("a slowdown that no commit stands out in is put down to them all") {
 TEST_CASE("a regression is found once, and once found to be mended") {
   ModelProject project(6);
   project.slowdowns = {{95, 1.3}, {155, 1 / 1.3}};
-  std::map<int, std::string> news;
+  Strings news;
   for (int commit = 0; commit <= 220; commit += 10) {
     const Examination result = project.night(commit);
-    for (const auto& found : result.found) news[commit] += "found " + found.blames.at(0).commits.at(0);
-    if (!result.mended.empty()) news[commit] += "mended";
+    for (const auto& found : result.found)
+      news.push_back(fmt::format("{} blames {}", commit, found.blames.at(0).commits.at(0)));
+    if (!result.mended.empty()) news.emplace_back(commit >= 160 ? "mended" : "too early");
   }
-  CHECK(news == std::map<int, std::string>{{100, "found 95"}, {160, "mended"}});
+  CHECK(news == Strings{"100 blames 95", "mended"});
 }
 
 TEST_CASE("alerts and bisections are right as often as the manual says", "[alerts]") {
