@@ -65,7 +65,7 @@ std::vector<results::IndexEntry> keep_rounds(const CellResult& cell, std::string
 std::vector<results::Run> read_rounds(std::vector<results::IndexEntry>& entries, const fs::path& folder) {
   for (auto& entry : entries) {
     try {
-      if (results::may_hold_results(entry.file)) results::read_result_file(folder / entry.file);
+      if (results::may_hold_results(folder / entry.file)) results::read_result_file(folder / entry.file);
     } catch (const results::UnknownFormat&) {
       entry.opaque = true;
     }

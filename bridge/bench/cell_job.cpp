@@ -32,6 +32,10 @@ public:
     if (key == "slurm-options") job.options.merge(slurm::Options::parse(code(value), value.where()));
     if (key == "image") job.image = fill(value, value.text(), Context::plain);
     if (key == "results") append(plan_.results, words(value));
+    if (key == "metrics") {
+      const auto filled = [&](const TomlValue& item) { return fill(item, item.text(), Context::plain); };
+      std::ranges::move(read_metrics(value, filled), std::back_inserter(plan_.metrics));
+    }
     if (key == "modules") append(job.modules, words(value));
     if (key == "cache") append(job.caches, words(value));
     // Cells build with different settings, so each has a folder of its own.
@@ -90,9 +94,13 @@ CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& comm
   if (trim(plan.command).empty())
     throw root.error("the cell " + plan.job.name + " has no command",
                      "add command = \"...\" above the first table");
-  if (plan.results.empty())
+  for (const auto& metric : plan.metrics) {
+    if (!metric.from.empty() && !contains_item(plan.results, metric.from))
+      plan.results.push_back(plan.metric_sources.emplace_back(metric.from));
+  }
+  if (plan.results.empty() && plan.metrics.empty())
     throw root.error("the cell " + plan.job.name + " names no results",
-                     "add results = [\"*.json\"] above the first table");
+                     "add results = [\"*.json\"] above the first table, or [[metrics]]");
   if (plan.job.options.get("array"))
     throw root.error("a cell cannot be an --array", "add a key to [matrix] instead");
   if (plan.build_options && (trim(plan.build).empty() || plan.build_outputs.empty())) {

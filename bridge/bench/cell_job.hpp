@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bridge/bench/metrics.hpp"
 #include "bridge/bench/suite.hpp"
 #include "bridge/job/job_spec.hpp"
 
@@ -16,6 +17,9 @@ struct CellPlan {
   /// Set if the build gets an allocation of its own.
   std::optional<slurm::Options> build_options;
   Strings build_outputs;
+  Metrics metrics;
+  /// Those of `results` that are there only for the metrics, and are not kept.
+  Strings metric_sources;
 };
 
 CellPlan plan_cell(const Suite& suite, const Cell& cell, const std::string& commit);

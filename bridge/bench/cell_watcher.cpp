@@ -9,19 +9,6 @@
 namespace bridge::bench {
 namespace {
 
-Strings last_lines(const fs::path& file) {
-  constexpr std::size_t most_bytes = 4000;
-  constexpr std::ptrdiff_t most_lines = 15;
-  std::string tail;
-  if (!fs::exists(file)) return {};
-  stream_file(file, [&](std::string_view piece) {
-    tail += piece;
-    tail.erase(0, tail.size() - std::min(tail.size(), most_bytes));
-  });
-  const Strings lines = split_lines(tail);
-  return {lines.end() - std::min(std::ssize(lines), most_lines), lines.end()};
-}
-
 std::string failure_of(const JobRecord& job) {
   if (job.succeeded()) return {};
   if (job.state == State::succeeded) return job.fetch_error;
@@ -104,7 +91,7 @@ void report_failures(const std::vector<CellResult>& cells) {
   std::size_t reported = 0;
   for (const auto& cell : cells) {
     if (!cell.has_failed()) continue;
-    const Strings tail = ++reported <= most_with_logs ? last_lines(cell.log) : Strings();
+    const Strings tail = ++reported <= most_with_logs ? cell.log_end() : Strings();
     const std::string excerpt =
         tail.empty() ? "" : "\nthe end of " + cell.log.string() + ":\n  " + join(tail, "\n  ");
     log::failure(cell.job.name + ": " + cell.entry.failure + excerpt, cell.hint);

@@ -43,7 +43,7 @@ Trial::Turn read_turn(const fs::path& folder) {
   results::StoredRun stored;
   stored.may_be_opaque = true;
   for (const auto& name : fs::is_directory(folder) ? results::visible_files(folder) : Strings()) {
-    if (results::may_hold_results(name)) stored.files.push_back(folder / name);
+    if (results::may_hold_results(folder / name)) stored.files.push_back(folder / name);
   }
   try {
     Trial::Turn turn(std::in_place);
@@ -153,6 +153,14 @@ std::vector<JobRecord> ClusterLab::run_round(const std::vector<Pairing>& pairing
             pairings.size() == 1 ? "" : "s");
   std::vector<JobRecord> records = jobs.run().jobs;
   if (interrupt_signal() != 0) throw Interrupted();
+  for (std::size_t i = 0; i < pairings.size(); ++i) {
+    const Cell& cell = *std::ranges::find(request_.suite.cells, pairings[i].cell, &Cell::label);
+    for (const auto& [side, commit] :
+         {std::pair(base_side, pairings[i].base), std::pair(next_side, pairings[i].next)}) {
+      take_round_metrics(plan_cell(request_.suite, cell, commit).metrics, side, folder / std::to_string(i),
+                         records[i].fetched, logs_folder() / (cell_folder(records[i].name) + ".log"));
+    }
+  }
   return records;
 }
 

@@ -36,7 +36,7 @@ bool is_rebuilt(const IndexEntry& entry) {
 
 /// False for a format that only the user's own tools read.
 bool holds_results(CellResult& cell, const fs::path& file, const std::string& name) {
-  if (!results::may_hold_results(name)) return false;
+  if (!results::may_hold_results(file)) return false;
   try {
     results::read_result_file(file);
   } catch (const results::UnknownFormat& error) {
@@ -57,6 +57,19 @@ void CellResult::fail(const Error& error) {
   hint = error.hint();
 }
 
+Strings CellResult::log_end() const {
+  constexpr std::size_t most_bytes = 4000;
+  constexpr std::ptrdiff_t most_lines = 15;
+  std::string tail;
+  if (!fs::exists(log)) return {};
+  stream_file(log, [&](std::string_view piece) {
+    tail += piece;
+    tail.erase(0, tail.size() - std::min(tail.size(), most_bytes));
+  });
+  const Strings lines = split_lines(tail);
+  return {lines.end() - std::min(std::ssize(lines), most_lines), lines.end()};
+}
+
 IndexEntry index_entry_for(const JobRecord& job, const std::string& run_id, const std::string& commit) {
   IndexEntry entry{.commit = commit, .run_id = run_id, .job_id = job.job_id};
   entry.node = join(job.nodes, ",");
@@ -72,9 +85,7 @@ History::History(fs::path folder, std::string suite, std::string site)
     : folder_(std::move(folder)), suite_(std::move(suite)), site_(std::move(site)) {}
 
 FileLock History::locked() const {
-  FileLock lock(folder_ / private_folder_name / "index.lock");
-  lock.acquire();
-  return lock;
+  return results::lock_index(folder_);
 }
 
 Index History::index() const {
@@ -129,6 +140,32 @@ std::map<std::string, History::CellStatus> History::cell_statuses(const std::str
   return by_cell;
 }
 
+fs::path History::sent_decisions_file() const {
+  return folder_ / private_folder_name / ("decisions-sent-" + cell_folder(suite_));
+}
+
+bool History::has_unsent_decisions() const {
+  const std::string sent = fs::exists(sent_decisions_file()) ? read_file(sent_decisions_file()) : "0";
+  return sent != std::to_string(index().all_decisions().size());
+}
+
+void History::enqueue_decisions(results::Publisher& publisher, const Index& own, const Index& server) const {
+  bool has_news = false;
+  std::map<std::string, results::Publication> imported;
+  for (const auto& decision : own.all_decisions()) {
+    if (server.has_decision(decision.id)) continue;
+    has_news = true;
+    for (const auto& file : decision.files) {
+      const IndexEntry* entry = own.find_file(file);
+      if (entry != nullptr && fs::exists(folder_ / entry->file))
+        imported[file] = {folder_ / entry->file, *entry};
+    }
+  }
+  std::vector<results::Publication> publications;
+  for (auto& [file, publication] : imported) publications.push_back(std::move(publication));
+  if (has_news) publisher.enqueue(publications, own);
+}
+
 void History::fetch_from(results::Publisher& publisher) {
   const FileLock lock = locked();
   // Download to another folder first: the history may have this machine's own measurement under the same
@@ -138,6 +175,9 @@ void History::fetch_from(results::Publisher& publisher) {
   Index all = index();
   const Index missing = publisher.fetch_missing(all, downloads);
   for (const auto& [id, commit] : missing.commits()) all.add(commit);
+  enqueue_decisions(publisher, all, missing);
+  for (const auto& decision : missing.all_decisions()) all.add(decision);
+  write_file(sent_decisions_file(), std::to_string(all.all_decisions().size()));
   std::vector<results::Publication> arrivals;
   for (const auto& entry : missing.ordered()) {
     if (entry.file.empty() || fs::exists(downloads / entry.file))
@@ -220,6 +260,7 @@ std::vector<results::Publication> History::add_run(std::vector<CellResult>& cell
     for (const auto& name : cell.job.fetched) {
       if (!holds_results(cell, cell.folder / name, name)) opaque.insert(name);
     }
+    if (cell.has_failed()) cell.entry.log_end = join(cell.log_end(), "\n");
     for (const auto& name : cell.job.fetched) {
       IndexEntry entry = entry_for_file(cell, name, planned, subfolder, with_latest_copies);
       entry.opaque = opaque.contains(name);
@@ -268,6 +309,7 @@ std::vector<results::StoredRun> History::runs_up_to(const std::string& run_id, c
   Index known = index();
   known.merge(apart);
   const auto all = own_entries(known);
+  const results::Decisions decisions = known.decisions();
   std::vector<IndexEntry> entries;
   std::set<std::string> reached;
   std::map<std::string, std::string> cells_by_name;
@@ -275,6 +317,7 @@ std::vector<results::StoredRun> History::runs_up_to(const std::string& run_id, c
   for (auto older = all.rbegin(); older != all.rend(); ++older) {
     IndexEntry entry = *older;
     entry.site.clear();
+    entry.system = results::renamed_cell(decisions, entry.system);
     const std::string name = latest_name(results::without_gz(entry.file), entry.commit);
     if (entry.run_id == run_id) reached.insert(cells_by_name[name] = entry.system);
     if (is_rebuilt(entry)) {
@@ -286,7 +329,7 @@ std::vector<results::StoredRun> History::runs_up_to(const std::string& run_id, c
     if (reached.contains(entry.system)) entries.push_back(std::move(entry));
   }
   std::ranges::reverse(entries);
-  return results::group_runs(folder_, entries);
+  return results::group_runs(folder_, entries, decisions);
 }
 
 }  // namespace bridge::bench

@@ -22,6 +22,8 @@ struct CellResult {
 
   bool has_failed() const { return !entry.failure.empty(); }
   void fail(const Error& error);
+  /// Its last lines.
+  Strings log_end() const;
 };
 
 /// The index entry that says where and how a job ran. It names no file yet.
@@ -42,7 +44,9 @@ public:
   /// Release 0.1.0 stored results without a site. This fills it in where `site_of_run` knows it.
   void name_sites(const std::function<std::string(const std::string&)>& site_of_run);
   fs::path logs_folder() const;
-  /// Adds what the results server has and this folder lacks.
+  bool has_unsent_decisions() const;
+  /// Adds what the results server has and this folder lacks. Decisions that the server lacks go into the
+  /// outbox.
   void fetch_from(results::Publisher& publisher);
   /// Stores the results of one commit, under names that no other cell or commit has. A truncated file fails
   /// its cell. Storing a run twice does no harm.
@@ -62,6 +66,9 @@ public:
 
 private:
   FileLock locked() const;
+  fs::path sent_decisions_file() const;
+  void enqueue_decisions(results::Publisher& publisher, const results::Index& own,
+                         const results::Index& server) const;
   results::IndexEntry entry_for_file(const CellResult& cell, const std::string& name,
                                      const results::Index& index, const std::string& site_subfolder,
                                      bool with_latest_copies) const;

@@ -12,6 +12,38 @@ namespace bridge::bench {
 
 constexpr int examination_format_version = 1;
 
+namespace {
+
+/// Ends the open regressions that someone has accepted since, and takes what came before out of the nights.
+std::vector<Regression> apply_accepts(Case& night) {
+  std::vector<Regression> ended;
+  for (auto& [cell, nights] : night.nights) {
+    std::map<std::string, std::string> accepted_at;
+    for (auto each = nights.rbegin(); each != nights.rend(); ++each) {
+      std::erase_if(each->run.measurements,
+                    [&](const results::Measurement& one) { return accepted_at.contains(one.name); });
+      for (const auto& one : each->run.measurements) {
+        if (one.is_accepted) accepted_at[one.name] = each->commit;
+      }
+      for (auto& known : night.known) {
+        const Target& target = known.target;
+        const bool has_begun =
+            target.ends.next == each->commit ||
+            (each + 1 == nights.rend() && std::ranges::count(nights, target.ends.next, &Night::commit) == 0);
+        if (target.ends.cell != cell || target.is_failure || !known.mended_at.empty() || !has_begun ||
+            !accepted_at.contains(target.benchmark))
+          continue;
+        known.mended_at = accepted_at[target.benchmark];
+        known.is_accepted = true;
+        ended.push_back(known);
+      }
+    }
+  }
+  return ended;
+}
+
+}  // namespace
+
 NightWatch::NightWatch(Cluster& cluster, const BenchRequest& request, const History& history, fs::path folder)
     : cluster_(cluster), request_(request), history_(history), folder_(std::move(folder)) {}
 
@@ -56,6 +88,9 @@ NightWatch::Report NightWatch::examine_due_run() const {
 
   ClusterLab lab(cluster_, request_, folder_ / "trials", 0);
   GitAncestry ancestry(request_.checkout.top);
+  Examination accepted;
+  accepted.mended = apply_accepts(night);
+  book.record(accepted, run_id);
   const Examination examination = examine(night, lab, ancestry);
   book.record(examination, run_id);
   dismiss();

@@ -5,6 +5,7 @@
 #include "bridge/bench/against.hpp"
 #include "bridge/bench/alerts/delivery.hpp"
 #include "bridge/bench/backfill.hpp"
+#include "bridge/bench/cell_metrics.hpp"
 #include "bridge/bench/cell_watcher.hpp"
 #include "bridge/bench/job_set.hpp"
 #include "bridge/bench/machine.hpp"
@@ -231,7 +232,7 @@ private:
 
   void keep_cells_to_measure(std::vector<Cell>& cells) {
     if (!request_.rerun_failed) drop_unneeded_cells(cells);
-    if (!cells.empty()) fetch_history();
+    if (!cells.empty() || history_.has_unsent_decisions()) fetch_history();
     drop_unneeded_cells(cells);
     if (!cells.empty()) return;
     outcome_.skipped =
@@ -278,6 +279,7 @@ private:
       const std::string pair = pending.base_commit.substr(0, 12) + "-" + pending.commit.substr(0, 12) +
                                (pending.uncommitted ? "-uncommitted" : "");
       const std::string site = cells[0].site().empty() ? "" : "-" + cell_folder(request_.site_name);
+      add_metrics(suite_, outcome_.cells, pending.base_commit);
       outcome_.comparison = compare_rounds(
           outcome_.cells, request_.out / "against" / cell_folder(suite_.name) / (pair + site), suite_.rules);
     } else {
@@ -346,6 +348,7 @@ private:
   /// Stores the results. For uncommitted changes, which stay out of the history, returns their own index.
   results::Index store_results(std::vector<CellResult>& cells, const results::Commit& commit,
                                const PendingRun& pending) {
+    add_metrics(suite_, cells, "");
     if (pending.uncommitted) return history_.add_uncommitted_run(cells, commit, pending.run_id);
     // Another site may have become the first while the jobs ran.
     if (!history_.has_first_site() && interrupt_signal() == 0) fetch_history();

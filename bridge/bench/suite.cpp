@@ -32,6 +32,7 @@ Strings job_keys() {
           "workspace",
           "retry-memory",
           "retry-memory-limit",
+          "metrics",
           "site",
           "build-slurm-options",
           "build-outputs"};

@@ -165,6 +165,11 @@ void report_pipeline(const ci::PipelineResult& run, const fs::path& artifacts, b
     log::info("the pipeline goes on; 'slurm-bridge wait {}' starts its further jobs", run.run_id);
     return log::print(as_json ? dump_json(pipeline_to_json(run)) + "\n" : run.run_id + "\n");
   }
+  for (const auto& job : run.jobs) {
+    if (job.result != "failure" || job.local || job.allocations.empty()) continue;
+    const std::string hint = debugging_hint(job.allocations.back(), run.run_id, "ci");
+    if (!hint.empty()) log::info("{}: {}", job.name, hint);
+  }
   if (run.result == "failure")
     log::info("'ci run --rerun-failed {}' reuses the jobs that have passed", run.run_id);
   if (!run.artifacts.empty()) log::info("{} artifact(s) are in {}", run.artifacts.size(), artifacts.string());

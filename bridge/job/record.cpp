@@ -137,9 +137,8 @@ std::string debugging_hint(const JobRecord& job, const std::string& run_id, cons
       job.state == State::cancelled)
     return {};
   const std::string named = run_id + (kind == "submit" ? "" : " --job " + shell_quote(job.name));
-  return fmt::format(
-      "its folder is kept: {}\n'slurm-bridge shell {}' opens a shell there\n'slurm-bridge {}' runs it again",
-      job.work_folder, named, kind == "ci" ? "ci run FILE --rerun-failed " + run_id : "rerun " + named);
+  return fmt::format("its folder is kept: {}\n'slurm-bridge shell {}' opens a shell there{}", job.work_folder,
+                     named, kind == "ci" ? "" : "\n'slurm-bridge rerun " + named + "' runs it again");
 }
 
 }  // namespace bridge

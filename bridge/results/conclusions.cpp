@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bridge/git/repository.hpp"
 #include "support/format_version.hpp"
 #include "support/hash.hpp"
 #include "support/lock.hpp"
@@ -160,7 +161,20 @@ Rules Conclusions::rules() const {
   return all;
 }
 
-void Conclusions::add(const Culprit& culprit) {
+Commit Conclusions::commit(const std::string& id) const {
+  const Json& record = find("commits", id);
+  return {id, record.value("time", UnixTime{0}), record.value("subject", ""), record.value("repository", "")};
+}
+
+void Conclusions::add(const Culprit& culprit, const fs::path& repository) {
+  const auto git = GitRepository::containing(repository);
+  for (const auto& id : culprit.commits) {
+    if (const auto summary = git.summary(id))
+      put("commits", id,
+          {{"time", summary->time},
+           {"subject", summary->subject},
+           {"repository", bare_repository_url(git.origin_url())}});
+  }
   put("culprits",
       record_id({culprit.suite, culprit.site, culprit.system, culprit.benchmark, culprit.commits.back()}),
       culprit_to_json(culprit));
@@ -201,7 +215,7 @@ void Conclusions::apply_judgements(const IndexEntry& cell, const Rules& rules, C
   std::map<std::string, const Json*> by_name;
   for (const auto& item : member_or_empty(record, "benchmarks")) by_name[item.value("name", "")] = &item;
   for (auto& finding : comparison.findings) {
-    if (finding.system != cell.system || !by_name.contains(finding.name)) continue;
+    if (finding.system != cell.system || finding.is_accepted || !by_name.contains(finding.name)) continue;
     const Json& item = *by_name.at(finding.name);
     const Verdict verdict = verdict_named(item.value("verdict", ""));
     // The reader may have given a higher threshold than the suite's.

@@ -53,7 +53,10 @@ public:
   /// Those of all suites together.
   Rules rules() const;
 
-  void add(const Culprit& culprit);
+  /// `repository` describes its commits, which the index may lack.
+  void add(const Culprit& culprit, const fs::path& repository);
+  /// One of a culprit's.
+  Commit commit(const std::string& id) const;
   std::vector<Culprit> culprits() const;
 
   /// `cell` names the suite, site, cell and run. They replace those of the cell's earlier runs.

@@ -1,13 +1,19 @@
 #include "bridge/results/file_names.hpp"
 
 #include <algorithm>
+
 #include "bridge/git/repository.hpp"
+#include "bridge/results/measurement.hpp"
 
 namespace bridge::results {
 namespace {
 
 bool is_digits(std::string_view word) {
   return !word.empty() && word.find_first_not_of(decimal_digits) == std::string_view::npos;
+}
+
+bool is_named_like_log(const fs::path& name) {
+  return contains_item({".log", ".out", ".err", ".md", ".txt"}, name.extension().string());
 }
 
 }  // namespace
@@ -37,15 +43,22 @@ IndexEntry guess_from_name(const std::string& relative_path) {
 }
 
 bool may_hold_results(const fs::path& file) {
-  static const Strings other{".log", ".out", ".err", ".md",  ".html", ".css",
-                             ".js",  ".png", ".svg", ".pdf", ".toml", ".txt"};
+  static const Strings other{".html", ".css", ".js", ".png", ".svg", ".pdf", ".toml"};
   const fs::path name = without_gz(file.filename());
   return !name.string().starts_with('.') && name != index_file_name && name != conclusions_file_name &&
-         !contains_item(other, name.extension().string());
+         !contains_item(other, name.extension().string()) && (!is_named_like_log(name) || is_known_log(file));
+}
+
+std::string latest_copy_of(const std::string& name, const std::string& commit) {
+  const std::string subfolder = "commits/" + commit + "/";
+  return contains(name, subfolder) ? replace_all(name, subfolder, "") : replace_all(name, commit, "latest");
 }
 
 bool is_outside_history(const std::string& relative_path) {
-  return contains_item({"against", uncommitted_folder_name}, split_once(relative_path, '/').first);
+  const bool is_job_log =
+      contains("/" + relative_path, "/logs/") && is_named_like_log(without_gz(relative_path));
+  return is_job_log ||
+         contains_item({"against", uncommitted_folder_name}, split_once(relative_path, '/').first);
 }
 
 std::string padded_numbers(const std::string& name) {

@@ -12,7 +12,9 @@
 namespace bridge::results {
 namespace {
 
-constexpr int index_format_version = 1;
+/// An index without decisions is written as version 1, which release 0.1.0 can read. That release would drop
+/// them.
+constexpr int index_format_version = 2;
 constexpr std::size_t ancestor_digits = 12;
 
 std::string key_of(const IndexEntry& entry) {
@@ -41,6 +43,7 @@ void for_each_field(Entry& entry, const Visit& visit) {
   visit("site", entry.site);
   visit("uncommitted", entry.uncommitted);
   visit("machine", entry.machine);
+  visit("log_end", entry.log_end);
 }
 
 /// Sorts a commit after its ancestors: the latest time among it and them, then the number of ancestors that
@@ -128,6 +131,8 @@ Index Index::load(const fs::path& file, std::string origin) {
       index.add(Commit{commit.at("id"), commit.value("time", UnixTime{0}), commit.value("subject", ""),
                        commit.value("repository", ""), commit.value("ancestors", Strings())});
     }
+    for (const auto& decision : document.value("decisions", Json::array()))
+      index.add(decision_from_json(decision));
     for (const auto& result : document.at("results")) {
       IndexEntry entry;
       for_each_field(entry, [&](const char* name, auto& field) {
@@ -150,7 +155,7 @@ void Index::save(const fs::path& file) const {
   Strings results;
   std::set<std::string> listed;
   for (auto entry : ordered()) {
-    for (auto* text : {&entry.failure, &entry.gpu, &entry.driver}) *text = log::mask(*text);
+    for (auto* text : {&entry.failure, &entry.log_end, &entry.gpu, &entry.driver}) *text = log::mask(*text);
     for (auto& option : entry.slurm_options) option = log::mask(option);
     Json result;
     for_each_field(entry, [&](const char* name, const auto& field) {
@@ -166,8 +171,47 @@ void Index::save(const fs::path& file) const {
                                  {"ancestors", commit->ancestors}},
                                 -1));
   }
-  write_file(file, "{\"format_version\": " + std::to_string(index_format_version) + ",\n\"commits\": [\n" +
-                       join(commits, ",\n") + "\n],\n\"results\": [\n" + join(results, ",\n") + "\n]}\n");
+  Strings decisions;
+  for (const auto& decision : decisions_) decisions.push_back(dump_json(decision_to_json(decision), -1));
+  const auto list = [](const std::string& name, const Strings& lines) {
+    return ",\n\"" + name + "\": [\n" + join(lines, ",\n") + "\n]";
+  };
+  write_file(file, "{\"format_version\": " + std::to_string(decisions.empty() ? 1 : index_format_version) +
+                       list("commits", commits) + list("results", results) +
+                       (decisions.empty() ? "" : list("decisions", decisions)) + "}\n");
+}
+
+void Index::add(Decision decision) {
+  const auto order = [](const Decision& each) { return std::tie(each.time, each.id); };
+  const auto place = std::ranges::lower_bound(decisions_, order(decision), {}, order);
+  if (place == decisions_.end() || place->id != decision.id) decisions_.insert(place, std::move(decision));
+}
+
+bool Index::has_decision(const std::string& id) const {
+  return std::ranges::count(decisions_, id, &Decision::id) > 0;
+}
+
+Decisions Index::decisions() const {
+  std::set<std::string> undone;
+  for (const auto& decision : decisions_) undone.insert(decision.undoes);
+  Decisions standing = decisions_;
+  std::erase_if(standing, [&](const Decision& decision) {
+    return decision.kind != "import" && (decision.kind == "undo" || undone.contains(decision.id));
+  });
+  // What is left of an import that has been undone is a drop of its files. A later import of one takes that
+  // back.
+  std::set<std::string> imported;
+  for (auto newer = standing.rbegin(); newer != standing.rend(); ++newer) {
+    Decision& decision = *newer;
+    if (decision.kind != "import") continue;
+    if (!undone.contains(decision.id)) {
+      imported.insert(decision.files.begin(), decision.files.end());
+      continue;
+    }
+    decision.kind = "drop-files";
+    std::erase_if(decision.files, [&](const std::string& file) { return imported.contains(file); });
+  }
+  return standing;
 }
 
 void Index::add(IndexEntry entry) {
@@ -193,6 +237,7 @@ void Index::add(Commit commit) {
 void Index::merge(const Index& other) {
   for (const auto& [id, commit] : other.commits_) add(commit);
   for (const auto& [key, entry] : other.entries_) add(entry);
+  for (const auto& decision : other.decisions_) add(decision);
 }
 
 bool Index::covers(const IndexEntry& entry) const {
@@ -245,6 +290,12 @@ std::vector<IndexEntry> Index::ordered() const {
   std::vector<IndexEntry> entries;
   for (const auto& [rank, entry] : sorted) entries.push_back(*entry);
   return entries;
+}
+
+FileLock lock_index(const fs::path& folder) {
+  FileLock lock(folder / ".slurm-bridge" / "index.lock");
+  lock.acquire();
+  return lock;
 }
 
 Commit describe_commit(const fs::path& folder, const std::string& id, const Index& index) {

@@ -2,9 +2,11 @@
 
 #include <map>
 
+#include "bridge/results/decisions.hpp"
 #include "support/environment.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/lock.hpp"
 #include "support/text.hpp"
 #include "support/time.hpp"
 
@@ -56,6 +58,8 @@ struct IndexEntry {
   bool uncommitted = false;
   /// What the node was like: see `read_machine_facts`. A fact that could not be had is left out.
   Variables machine;
+  /// The last lines of a failed job's log.
+  std::string log_end;
 };
 
 /// For each suite, the site that measured it first. Entries that name no site belong to that one.
@@ -77,6 +81,7 @@ public:
   /// Replaces the entry for the same file, gzipped or not, unless that one is newer.
   void add(IndexEntry entry);
   void add(Commit commit);
+  void add(Decision decision);
   void merge(const Index& other);
   void remove(const IndexEntry& entry);
   /// Whether this has the entry, or a newer one in its place.
@@ -87,6 +92,10 @@ public:
   const IndexEntry* find_file(const std::string& file) const { return find({.file = file}); }
   const Commit* find_commit(const std::string& id) const;
   const std::map<std::string, Commit>& commits() const { return commits_; }
+  /// Oldest first, with those that have been undone and the undos.
+  const std::vector<Decision>& all_decisions() const { return decisions_; }
+  bool has_decision(const std::string& id) const;
+  Decisions decisions() const;
 
   /// Oldest first: by ancestry, else by commit time, and within a commit by the time of measurement.
   std::vector<IndexEntry> ordered() const;
@@ -94,8 +103,11 @@ public:
 private:
   std::map<std::string, IndexEntry> entries_;
   std::map<std::string, Commit> commits_;
+  std::vector<Decision> decisions_;
 };
 
+/// Held while the index of a history is changed.
+FileLock lock_index(const fs::path& folder);
 /// Describes a commit by asking git in `folder`. Its ancestors include the nearest one that `index` has. If
 /// git does not know the commit, only the id is set.
 Commit describe_commit(const fs::path& folder, const std::string& id, const Index& index);

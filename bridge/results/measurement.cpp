@@ -38,16 +38,34 @@ ResultFile parse_results(std::string_view bytes) {
   return read_csv_results(text);
 }
 
-ResultFile read_result_file(const fs::path& path) {
+namespace {
+
+std::string unpacked(std::string bytes) {
   // With these, the memory that a file can claim is in proportion to its size on disk.
   constexpr std::uint64_t most_expansion = 100;
   constexpr std::uint64_t always_unpacked = 8 << 20;
+  if (!is_gzip(bytes)) return bytes;
+  return gunzip(bytes, std::clamp(bytes.size() * most_expansion, always_unpacked, most_result_bytes));
+}
+
+}  // namespace
+
+bool is_known_log(const fs::path& path) {
+  bool is_readable = false;
+  try {
+    const std::string text = as_utf8(normalize_text(unpacked(read_file(path, most_result_bytes))));
+    is_readable = true;
+    return read_log(text).has_value();
+  } catch (const Error&) {
+    return is_readable;
+  }
+}
+
+ResultFile read_result_file(const fs::path& path) {
   std::string bytes = read_file(path, most_result_bytes);
   const std::string lead = "cannot read " + path.string() + ": ";
   try {
-    if (is_gzip(bytes))
-      bytes = gunzip(bytes, std::clamp(bytes.size() * most_expansion, always_unpacked, most_result_bytes));
-    return parse_results(bytes);
+    return parse_results(unpacked(std::move(bytes)));
   } catch (const UnknownFormat& error) {
     throw UnknownFormat(lead + error.what(), error.hint());
   } catch (const Error& error) {

@@ -36,6 +36,8 @@ struct Measurement {
   std::optional<std::string> failure;
   /// A figure beside the benchmark's own, such as its peak memory. These count only on request.
   bool is_counter = false;
+  /// Someone has accepted its value as the new level, so earlier runs are no baseline.
+  bool is_accepted = false;
 
   /// The median, or the mean where the file has only that.
   double centre() const;
@@ -59,6 +61,8 @@ inline constexpr std::uint64_t most_result_bytes = 256 << 20;
 
 /// Tells the format from the content, gzipped or not. An error names the file.
 ResultFile read_result_file(const fs::path& path);
+/// Whether the file holds what a known tool has printed, whole or not.
+bool is_known_log(const fs::path& path);
 ResultFile parse_results(std::string_view bytes);
 
 }  // namespace bridge::results

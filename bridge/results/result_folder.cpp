@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bridge/git/repository.hpp"
 #include "support/error.hpp"
 
 namespace bridge::results {
@@ -15,10 +16,12 @@ UnixTime modified_at(const fs::path& file) {
   return ::stat(file.c_str(), &status) == 0 ? status.st_mtime : 0;
 }
 
-Strings files_below(const fs::path& folder) {
+Strings files_below(const fs::path& folder, const Index& index) {
   Strings names = visible_files(folder);
-  std::erase_if(names,
-                [](const std::string& name) { return is_outside_history(name) || !may_hold_results(name); });
+  // The index says itself which of its files are read.
+  std::erase_if(names, [&](const std::string& name) {
+    return is_outside_history(name) || (index.find_file(name) == nullptr && !may_hold_results(folder / name));
+  });
   std::ranges::sort(names, {}, padded_numbers);
   return names;
 }
@@ -46,30 +49,129 @@ std::vector<StoredRun> unindexed_runs(const fs::path& folder, const Strings& nam
   return runs;
 }
 
-}  // namespace
-
-std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<IndexEntry>& entries) {
+std::vector<StoredRun> indexed_runs(const fs::path& folder, const std::vector<IndexEntry>& entries,
+                                    const Decisions& decisions) {
   std::set<std::string> suites;
   for (const auto& entry : entries) suites.insert(entry.suite);
+  suites.erase("");
+  std::set<std::string> dropped_files;
+  for (const auto& decision : decisions) {
+    if (decision.kind == "drop-files") dropped_files.insert(decision.files.begin(), decision.files.end());
+  }
   std::vector<StoredRun> runs;
   std::map<Strings, std::size_t> positions;
   auto first_site = first_sites(entries);
   for (auto entry : entries) {
     const fs::path file = folder / entry.file;
     const bool is_readable =
-        !entry.file.empty() && !entry.opaque && may_hold_results(file) && fs::exists(file);
-    if (!is_readable && entry.failure.empty()) continue;
+        !entry.file.empty() && !entry.opaque && fs::exists(file) && may_hold_results(file);
+    if ((!is_readable && entry.failure.empty()) || dropped_files.contains(without_gz(entry.file))) continue;
     if (entry.suite.empty())
       entry.system = guess_from_name(entry.series.empty() ? entry.file : entry.series).system;
+    const std::string cell = entry.system = renamed_cell(decisions, entry.system);
     if (!entry.suite.empty() && suites.size() > 1) entry.system = trim(entry.suite + " " + entry.system);
     if (!entry.site.empty() && entry.site != first_site[entry.suite])
       entry.system = trim(entry.system + " on " + entry.site);
     const Strings job{entry.system, entry.commit, entry.run_id.empty() ? entry.file : entry.run_id};
     const auto [position, is_new] = positions.try_emplace(job, runs.size());
-    if (is_new) runs.push_back({{}, entry, true, entry.suite.empty() || entry.measured_at == 0});
+    if (is_new) runs.push_back({{}, entry, true, entry.suite.empty() || entry.measured_at == 0, cell});
     if (is_readable) runs[position->second].files.push_back(file);
   }
   return runs;
+}
+
+/// An accept holds from each system's first run at its commit, or after it.
+void mark_accepted(std::vector<StoredRun>& runs, const std::shared_ptr<const Decision>& accept,
+                   const Decisions& all) {
+  std::set<std::string> marked;
+  const auto first =
+      std::ranges::find_if(runs, [&](const StoredRun& run) { return run.entry.commit == accept->commit; });
+  for (auto run = first; run != runs.end(); ++run) {
+    const bool may_be_first =
+        run->entry.failure.empty() && !run->is_dropped && is_about_cell(*accept, all, run->entry, run->cell);
+    if (may_be_first && marked.insert(run->entry.system).second) run->decisions.push_back(accept);
+  }
+}
+
+void attach_decisions(std::vector<StoredRun>& runs, const Decisions& decisions) {
+  const auto is_dropped_by = [&](const Decision& decision, const StoredRun& run) {
+    return decision.kind == "drop" && is_about_cell(decision, decisions, run.entry, run.cell) &&
+           is_about_run(decision, run.entry);
+  };
+  for (const auto& decision : decisions) {
+    for (auto& run : runs) run.is_dropped |= decision.benchmark.empty() && is_dropped_by(decision, run);
+  }
+  for (const auto& decision : decisions) {
+    const auto shared = std::make_shared<const Decision>(decision);
+    if (decision.kind == "accept") mark_accepted(runs, shared, decisions);
+    for (auto& run : runs) {
+      if (decision.kind == "rename" || is_dropped_by(decision, run)) run.decisions.push_back(shared);
+    }
+  }
+  std::erase_if(runs, [](const StoredRun& run) { return run.is_dropped; });
+}
+
+void apply_decision(const Decision& decision, std::vector<Measurement>& measurements) {
+  const auto fits = [&](const Measurement& each) {
+    return decision.benchmark.empty() || fits_pattern(each.name, decision.benchmark);
+  };
+  if (decision.kind == "drop") std::erase_if(measurements, fits);
+  // A run that has both names keeps both.
+  const bool renames =
+      decision.kind == "rename" && std::ranges::count(measurements, decision.to, &Measurement::name) == 0;
+  for (auto& each : measurements) {
+    each.is_accepted |= decision.kind == "accept" && fits(each);
+    // Its figures, such as "NAME [bandwidth]", go with it.
+    if (renames && (each.name == decision.from || each.name.starts_with(decision.from + " [")))
+      each.name.replace(0, decision.from.size(), decision.to);
+  }
+}
+
+/// Gives the runs that no suite has made the names of a suite's cell whose files are called alike, so that
+/// they form one line.
+void join_suites(std::vector<StoredRun>& runs) {
+  std::map<std::string, const StoredRun*> by_file;
+  for (const auto& run : runs) {
+    for (const auto& file : {run.entry.file, run.entry.series}) {
+      if (run.indexed && !file.empty() &&
+          (!run.entry.suite.empty() || !by_file.contains(guess_from_name(file).system)))
+        by_file[guess_from_name(file).system] = &run;
+    }
+  }
+  for (auto& run : runs) {
+    const auto known = by_file.find(run.entry.system);
+    if (!run.entry.suite.empty() || known == by_file.end()) continue;
+    run.cell = known->second->cell;
+    run.entry.system = known->second->entry.system;
+    run.entry.cell = known->second->entry.cell;
+  }
+}
+
+}  // namespace
+
+std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<IndexEntry>& entries,
+                                  const Decisions& decisions) {
+  std::vector<StoredRun> runs = indexed_runs(folder, entries, decisions);
+  attach_decisions(runs, decisions);
+  return runs;
+}
+
+std::string commit_among(const std::vector<StoredRun>& runs, const std::string& name) {
+  const auto with_start = [&](const std::string& start) {
+    std::set<std::string> found;
+    for (const auto& run : runs) {
+      const std::string& id = run.entry.commit;
+      if (!id.empty() && start.size() >= 4 && (id.starts_with(start) || start.starts_with(id)))
+        found.insert(id);
+    }
+    return found;
+  };
+  auto found = with_start(to_lower(name));
+  if (found.empty()) found = with_start(GitRepository::containing(".").find_commit(name).value_or(""));
+  if (found.size() == 1) return *found.begin();
+  if (!found.empty()) throw Error("several commits of the history start with " + name, "give more of its id");
+  throw Error("the history has no result for the commit " + name,
+              "give one that was measured: 'slurm-bridge results export' lists them");
 }
 
 std::vector<StoredRun> list_runs(const fs::path& path) {
@@ -81,21 +183,16 @@ std::vector<StoredRun> list_runs(const fs::path& path) {
     return {run};
   }
   const Index index = Index::load(path / index_file_name);
-  std::vector<StoredRun> runs = unindexed_runs(path, files_below(path), index);
-  std::map<std::string, std::string> indexed_systems;
+  std::vector<StoredRun> runs = unindexed_runs(path, files_below(path, index), index);
+  const Decisions decisions = index.decisions();
   std::set<std::string> latest_copies;
   for (const auto& entry : index.ordered()) latest_copies.insert(without_gz(entry.series));
   std::erase_if(runs,
                 [&](const StoredRun& run) { return latest_copies.contains(without_gz(run.entry.file)); });
-  const auto indexed = group_runs(path, index.ordered());
-  // Give the results from before the index the same system names as the indexed ones, so that they form one
-  // series.
-  for (const auto& run : indexed) indexed_systems[guess_from_name(run.entry.file).system] = run.entry.system;
-  for (auto& run : runs) {
-    if (const auto known = indexed_systems.find(run.entry.system); known != indexed_systems.end())
-      run.entry.system = known->second;
-  }
-  runs.insert(runs.end(), indexed.begin(), indexed.end());
+  for (auto& run : runs) run.cell = run.entry.system = renamed_cell(decisions, run.entry.system);
+  std::ranges::move(indexed_runs(path, index.ordered(), decisions), std::back_inserter(runs));
+  join_suites(runs);
+  attach_decisions(runs, decisions);
   if (runs.empty()) throw Error(path.string() + " holds no result files", "check the folder's name");
   return runs;
 }
@@ -125,6 +222,8 @@ Run read_run(const StoredRun& stored) {
       run.measurements.push_back(std::move(measurement));
     }
   }
+  for (const auto& decision : stored.decisions) apply_decision(*decision, run.measurements);
+  run.commit = stored.entry.commit;
   return run;
 }
 

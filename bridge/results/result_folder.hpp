@@ -13,12 +13,21 @@ struct StoredRun {
   bool indexed = false;
   /// Whether its files were stored without being read, as `publish` does. An unknown format is then no error.
   bool may_be_opaque = false;
+  /// Its cell's present name. `entry.system` adds the suite and the site where the history has several.
+  std::string cell;
+  /// The decisions about its benchmarks, in order.
+  std::vector<std::shared_ptr<const Decision>> decisions;
+  /// Such a run is never listed.
+  bool is_dropped = false;
 };
 
 /// The runs in a folder, oldest first, or the one run of a file. "latest" copies are left out.
 std::vector<StoredRun> list_runs(const fs::path& path);
-/// The runs of these entries, which are in order.
-std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<IndexEntry>& entries);
+/// The runs of these entries, which are in order, as the decisions leave them.
+std::vector<StoredRun> group_runs(const fs::path& folder, const std::vector<IndexEntry>& entries,
+                                  const Decisions& decisions = {});
 Run read_run(const StoredRun& stored);
+/// The commit of one of the runs that `name` stands for: the start of its id, or a name that git knows here.
+std::string commit_among(const std::vector<StoredRun>& runs, const std::string& name);
 
 }  // namespace bridge::results

@@ -4,7 +4,6 @@
 in_side old build_side && in_side new build_side || exit
 for ((round = 1; round <= rounds; ++round)); do
   for side in $(order_of_round "$round"); do
-    echo "slurm-bridge: round $round of $rounds, $side commit" >&2
     in_side "$side" measure "$top/rounds/$side/$round" || exit
   done
 done

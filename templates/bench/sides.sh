@@ -20,7 +20,11 @@ build_side() {
 
 # measure FOLDER
 measure() {
+  local side=${1%/*}
+  echo "slurm-bridge: round ${1##*/} of the ${side##*/} commit"
   list_matches "${globs[@]}" >"$top/before" && bash -eo pipefail -c "$command" || return
+  # Where the figures are in the log, this file says that the round has run.
+  ((${#globs[@]} > 0)) || { mkdir -p "$1" && : >"$1/.done"; return; }
   list_written "$top" "${globs[@]}"
   if ((${#written[@]} == 0)); then
     echo "slurm-bridge: the command wrote nothing that matches ${globs[*]}" >&2

@@ -107,6 +107,23 @@ sb_launcher() {
   for key in ${odd:+env --} "${odd[@]}" "${@:2}"; do sb_sh_word "$key"; done
 }
 
+# sb_note_step FOLDER: what `shell` needs to stand where a step stood. The note outlives the job, so it holds no secret.
+sb_note_step() {
+  [[ $sb_mailbox && ${sb[status]} == success ]] || return 0
+  local key item items=() holds_secret=''
+  for key in "${sb_exported[@]}"; do items+=("$key=${!key}"); done
+  for key in "${!sb[@]}"; do
+    [[ ! $key =~ ^env\.[A-Za-z_][A-Za-z0-9_]*$ ]] || items+=("${key#env.}=${sb[$key]}")
+  done
+  ! sb_holds_mask "${items[*]}" || holds_secret=1
+  {
+    printf 'SB_step_folder=%q SB_step_path=%q SB_image=%q image_mounts=%q\n' "$1" "${sb[path]-}" "$sb_image" "${sb_volumes-}"
+    for item in "${items[@]}"; do
+      [[ $holds_secret ]] && sb_holds_mask "$item" || printf 'SB_environment+=(%q)\n' "$item"
+    done
+  } >"$sb_home/last-step"
+}
+
 # sb_launch SECONDS: timeout also gives the step a process group, and passes signals to all of it.
 sb_launch() {
   local image_launcher=(timeout -k 10 "$1")
@@ -177,10 +194,13 @@ sb_run() {
     command+=("$word")
   done
   printf %s "$sb_body" >"$file" && sb_launcher "$folder" "${command[@]}" >"$sb_private/launcher" || return
+  local masks=${#SB_masks[@]}
+  sb_note_step "$folder"
   sb_launch_and_await "$seconds" || return
   rm -f "$file" "$sb_private/launcher"
   [[ ! $sb_time_pool ]] || sb[$sb_time_pool]=$((${sb[$sb_time_pool]:-0} + SECONDS - began))
   sb_flush_log
+  ((masks == ${#SB_masks[@]})) || sb_note_step "$folder"
   ((sb_code != 0)) || return 0
   if (((sb_code != 124 && sb_code != 137) || seconds == 0 || SECONDS - began < seconds)); then
     [[ ${sb[status]} == cancelled ]] || sb_error "the step ended with exit code $sb_code"

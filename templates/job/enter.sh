@@ -40,14 +40,22 @@ run_visit() {
   for SB_item in "${SB_modules[@]}"; do try_set_up "module load $(printf %q "$SB_item")"; done
   for SB_item in "${SB_setup[@]}"; do try_set_up "$SB_item"; done
   [[ -z $SB_chdir ]] || cd -- "$SB_chdir" || exit 125
-  # A pipeline's job leaves the variables, the image and the folder of a step here.
-  # shellcheck source=/dev/null
-  [[ -z $SB_has_mailbox || ! -e $SB_work/last-step ]] || source "$SB_work/last-step"
+  [[ -z $SB_has_mailbox || ! -e $SB_work/last-step ]] || enter_step
   # shellcheck disable=SC2034
   [[ ! -t 1 ]] || local image_has_terminal=yes
   ((${#SB_visit[@]} > 0)) || choose_shell
   SB_command=("${SB_visit[@]}")
   become_command
+}
+
+# `sb_note_step` has left the variables, the image and the folder of a pipeline's step.
+enter_step() {
+  local SB_step_folder SB_step_path
+  # shellcheck source=/dev/null
+  source "$SB_work/last-step"
+  for SB_item in "${SB_environment[@]}"; do export "${SB_item?}"; done
+  PATH=$SB_step_path$PATH
+  cd -- "$SB_step_folder" || true
 }
 
 try_set_up() {

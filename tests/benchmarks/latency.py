@@ -50,7 +50,7 @@ def delay_after_last_line(setup):
 
 
 with Sandbox() as sandbox:
-    for link, target in zip(LINKS, (0.35, 0.3), strict=True):
+    for link, target in zip(LINKS, (0.35, 0.25), strict=True):
         with Setup(sandbox, link) as setup:
             trivial_job(setup, link, target)
     with Setup(sandbox, "slow link") as setup:

@@ -1,4 +1,4 @@
-"""What a pipeline costs beside its commands: a step, the log filter, the check, and a chain of jobs."""
+"""What a pipeline costs beside its commands: a step, the check, and a chain of jobs."""
 
 import statistics
 
@@ -26,8 +26,6 @@ def local_costs(setup):
     one = median_seconds(setup, "run", {"a": job(["true"])})
     show("A local job of one step, in s", "", one)
     show("Each further step, in ms", "", (median_seconds(setup, "run", {"a": job(["true"] * 101)}) - one) * 10)
-    flood = ["echo ::add-mask::hidden", f"yes {'x' * 99} | head -n 500000"]
-    show("A log with a mask, in MB/s", "", 50 / (median_seconds(setup, "run", {"a": job(flood)}) - one))
     matrix = {"matrix": {"n": list(range(256))}}
     large = {"a": job(["echo ${{ matrix.n }}"] * 20, strategy=matrix)}
     show("ci check of 256 jobs of 20 steps, in s", "", median_seconds(setup, "check", large), 1)

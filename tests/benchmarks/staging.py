@@ -2,23 +2,10 @@
 
 import random
 import shutil
-import string
 import tempfile
 
 from harness import Relay, Sandbox
-from harness.measure import LINKS, Setup, finish, in_turns, show, show_ratio
-
-
-def write_tree(runner, files):
-    """Words of uneven frequency, which gzip shrinks to about a third, as it does source code."""
-    dice = random.Random(1)
-    words = ["".join(dice.choices(string.ascii_lowercase, k=dice.randint(2, 12))) for _ in range(4000)]
-    text = " ".join(dice.choices(words, [rank**-1.15 for rank in range(1, 4001)], k=5_000_000))
-    for index in range(files):
-        start = dice.randrange(len(text) - 20_000)
-        runner.write(f"d{index % 100}/f{index}.txt", text[start : start + dice.randrange(20_000)])
-    runner.git("config", "gc.auto", "0")
-    runner.commit()
+from harness.measure import LINKS, Setup, finish, in_turns, show, show_ratio, write_tree
 
 
 def measure(setup, link):
@@ -29,7 +16,6 @@ def measure(setup, link):
     def actions(**options):
         return {
             "queued": lambda: setup.bridge(*submit, "--", "true", **options),
-            "unpacked": lambda: setup.bridge(*submit, "--prepare=true", "--", "true", **options),
             "rsync": lambda: setup.rsync("./", "login:tree", **options),
         }
 
@@ -44,11 +30,9 @@ def measure(setup, link):
 
     times = in_turns(3, actions(), empty_cluster)
     show_ratio(f"First stage until queued, {link}", times["queued"], times["rsync"], 1.0)
-    show_ratio(f"First stage until unpacked, {link}", times["unpacked"], times["rsync"])
     actions()["queued"]()
     times = in_turns(3, actions(cwd=clone), fresh_clone)
     show_ratio(f"One changed file until queued, {link}", times["queued"], times["rsync"], 0.5)
-    show_ratio(f"One changed file until unpacked, {link}", times["unpacked"], times["rsync"])
     if link != "loopback":
         return
 

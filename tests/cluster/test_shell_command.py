@@ -1,11 +1,13 @@
 """`shell`, through a real terminal and without one."""
 
+import json
 import re
 import signal
 
 import pytest
 from harness import wait_until
 from harness.jobs import GATED, detach
+from harness.pipelines import write_pipeline
 from harness.suites import PAIR, bench, project
 from harness.terminal import Terminal
 
@@ -122,3 +124,18 @@ def test_from_the_message_of_a_crash_to_gdb_and_more_memory(bridge, sandbox):
         terminal.wait_for("at crash.c:1", timeout=90)
         terminal.wait(60)
     bridge.run(*rerun, "--mem=2G", cwd=bridge.home)
+
+
+def test_a_pipelines_job_is_entered_where_its_step_failed(bridge, sandbox):
+    steps = [
+        {"run": "mkdir sub; echo evidence >sub/core; echo MODE=fast >>$GITHUB_ENV"},
+        {"run": "exit 3", "working-directory": "sub", "env": {"OWN": "it's mine", "KEY": "${{ secrets.KEY }}"}},
+        {"run": "true", "if": "always()", "env": {"OWN": "later"}},
+    ]
+    name = write_pipeline(bridge, json.dumps({"on": "push", "jobs": {"test": {"runs-on": "cpu", "steps": steps}}}))
+    failed = bridge.run("ci", "run", name, "--run-id=r", "--secret=KEY", env={"KEY": "hidden-value"}, expect=1)
+    assert "'slurm-bridge shell r --job test' opens a shell there" in failed.stderr
+    shown = bridge.run("shell", "r", "--job=test", "--", "sh", "-c", 'echo "$(cat core) $MODE $OWN ${KEY-none} $CI"')
+    assert shown.stdout == "evidence fast it's mine none true\n"
+    assert not [note for note in sandbox.root.rglob("last-step") if "hidden-value" in note.read_text()]
+    assert f"ci run {name}" in bridge.run("history").stdout

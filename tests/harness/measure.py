@@ -4,6 +4,7 @@ import contextlib
 import random
 import shlex
 import statistics
+import string
 import subprocess
 import sys
 import tempfile
@@ -46,7 +47,7 @@ class Setup:
         return done.stdout
 
     def bridge(self, command, *arguments, **options):
-        return self.call(BINARY, command, *self.site, *arguments, **options)
+        return self.call(BINARY, *command.split(), *self.site, *arguments, **options)
 
     def ssh(self, command):
         return self.call("ssh", "-F", self.config, "login", command)
@@ -71,6 +72,18 @@ class Setup:
         text = f'command = "{command}; echo {{{{cell}}}} >out"\nresults = ["out"]\nslurm-options = "{options}"\n'
         text += f"[matrix]\ncell = {list(range(cells))}\n"
         return [self.runner.write("suite.toml", text), "--out", tempfile.mkdtemp(dir=self.folder)]
+
+
+def write_tree(runner, files, longest=20_000):
+    """Words of uneven frequency, which gzip shrinks to about a third, as it does source code."""
+    dice = random.Random(1)
+    words = ["".join(dice.choices(string.ascii_lowercase, k=dice.randint(2, 12))) for _ in range(4000)]
+    text = " ".join(dice.choices(words, [rank**-1.15 for rank in range(1, 4001)], k=5_000_000))
+    for index in range(files):
+        start = dice.randrange(len(text) - longest)
+        runner.write(f"d{index % 100}/f{index}.txt", text[start : start + dice.randrange(longest)])
+    runner.git("config", "gc.auto", "0")
+    runner.commit()
 
 
 def seconds(action):

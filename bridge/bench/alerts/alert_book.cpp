@@ -66,7 +66,7 @@ results::Culprit AlertBook::culprit_of(const Target& target, const Blame& blame)
 
 void AlertBook::add_culprits(const std::vector<results::Culprit>& culprits) const {
   Conclusions::update(request_.out, [&](Conclusions& conclusions) {
-    for (const auto& culprit : culprits) conclusions.add(culprit);
+    for (const auto& culprit : culprits) conclusions.add(culprit, request_.checkout.top);
   });
 }
 
@@ -114,7 +114,8 @@ void AlertBook::add_regressions(Conclusions& conclusions, const std::vector<Regr
       record["level"] = regression.level;
       record["unit"] = regression.unit;
       conclusions.put("regressions", regression_id(request_, target), std::move(record));
-      for (const auto& blame : regression.blames) conclusions.add(culprit_of(target, blame));
+      for (const auto& blame : regression.blames)
+        conclusions.add(culprit_of(target, blame), request_.checkout.top);
     }
   }
 }

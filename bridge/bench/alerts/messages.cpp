@@ -118,10 +118,14 @@ Message regression_message(const BenchRequest& request, const std::vector<Regres
 Message mending_message(const BenchRequest& request, const std::vector<Regression>& mended) {
   const Regression& first = mended.front();
   Message message;
-  message.title = fmt::format("{}: {}{} is mended", request.suite.name,
-                              describe_target(request, first.target), and_more(mended.size()));
+  message.title = fmt::format("{}: {}{} is {}", request.suite.name, describe_target(request, first.target),
+                              and_more(mended.size()), first.is_accepted ? "accepted" : "mended");
   add_capped(message.lines, mended.size(), [&](std::size_t i) {
     const Regression& each = mended[i];
+    if (each.is_accepted) {
+      return fmt::format("{} was accepted as the new level at {}", describe_target(request, each.target),
+                         describe_commit(request, each.mended_at));
+    }
     return fmt::format(
         "{} {} as at {} again, by {}", describe_target(request, each.target),
         each.target.is_failure ? "works" : "is as good", each.target.ends.base.substr(0, 7),

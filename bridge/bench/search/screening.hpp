@@ -25,6 +25,8 @@ struct Regression {
   std::string obstacle;
   /// The commit at which it was found to be gone; empty while it lasts.
   std::string mended_at;
+  /// It ended because someone accepted it as the new level.
+  bool is_accepted = false;
 };
 
 /// A benchmark whose last night calls for a closer look.

@@ -123,6 +123,7 @@ private:
     RunRequest request;
     request.run_id = run_id_;
     request.kind = "ci";
+    request.title = "ci run " + invocation_.file.string();
     request.project = settings_.project;
     request.provenance = detect_provenance(invocation_.root);
     request.key = settings_.key;

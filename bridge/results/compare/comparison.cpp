@@ -108,7 +108,14 @@ void plan_test(Candidate& candidate, const std::string& job_failure, Design desi
     finding.unit = (candidate.base.empty() ? candidate.next : candidate.base).back()->unit;
   const auto is_foreign = [&](Measurement* measurement) { return !measurement->convert_to(finding.unit); };
   std::erase_if(candidate.base, is_foreign);
-  finding.base = median_of(candidate.base);
+  if (design == Design::nightly) {
+    const auto accepted =
+        std::ranges::find(candidate.base.rbegin(), candidate.base.rend(), true, &Measurement::is_accepted);
+    if (accepted != candidate.base.rend()) candidate.base.erase(candidate.base.begin(), accepted.base() - 1);
+  }
+  // A history may hold several levels, and the last one is what has been lost.
+  finding.base = design == Design::nightly && !candidate.base.empty() ? candidate.base.back()->centre()
+                                                                      : median_of(candidate.base);
 
   if (failure) {
     finding.verdict = Verdict::failed;
@@ -119,6 +126,11 @@ void plan_test(Candidate& candidate, const std::string& job_failure, Design desi
   } else if (const auto foreign = std::ranges::find_if(candidate.next, is_foreign);
              foreign != candidate.next.end()) {
     finding.note = "its unit changed from '" + finding.unit + "' to '" + (*foreign)->unit + "'";
+  } else if (design == Design::nightly && candidate.next.back()->is_accepted) {
+    finding.verdict = Verdict::unchanged;
+    finding.next = median_of(candidate.next);
+    finding.note = "accepted as the new level";
+    finding.is_accepted = true;
   } else if (candidate.base.empty()) {
     finding.verdict = Verdict::added;
     finding.next = median_of(candidate.next);
@@ -233,6 +245,29 @@ void drop_long_gone(std::vector<Candidate>& candidates, const std::vector<Run>& 
   });
 }
 
+void date_failures(std::vector<Candidate>& candidates, const std::vector<Run>& history,
+                   const std::vector<Run>& newest) {
+  std::map<std::string_view, std::vector<Finding*>> by_system;
+  for (auto& candidate : candidates) {
+    if (candidate.finding.verdict == Verdict::failed)
+      by_system[candidate.finding.system].push_back(&candidate.finding);
+  }
+  // Back from the newest run, for as long as each has failed.
+  const auto go_back = [&](const Run& run) {
+    auto& failing = by_system[run.system];
+    if (failing.empty()) return;
+    std::map<std::string_view, bool> has_failed;
+    for (const auto& measurement : run.measurements)
+      has_failed[measurement.name] = measurement.failure.has_value();
+    std::erase_if(failing, [&](const Finding* finding) {
+      return has_failed.contains(finding->name) ? !has_failed[finding->name] : run.job_failure.empty();
+    });
+    for (Finding* finding : failing) finding->failing_since = run.commit;
+  };
+  std::for_each(newest.rbegin(), newest.rend(), go_back);
+  std::for_each(history.rbegin(), history.rend(), go_back);
+}
+
 }  // namespace
 
 std::string_view verdict_name(Verdict verdict) {
@@ -275,6 +310,7 @@ Comparison compare_runs(std::vector<Run> base, std::vector<Run> next, const Rule
   std::vector<Candidate> candidates = gather_trials(base, next, rules);
   if (design == Design::nightly) drop_long_gone(candidates, base);
   for (auto& candidate : candidates) plan_test(candidate, job_failures[candidate.finding.system], design);
+  if (design == Design::nightly) date_failures(candidates, base, next);
   weigh_runs(candidates);
   give_verdicts(candidates);
 

@@ -15,6 +15,7 @@ struct Run {
   std::string job_failure;
   /// `IndexEntry::machine`, with the entry's node, gpu and driver.
   Variables machine;
+  std::string commit;
 };
 
 enum class Verdict { regressed, failed, improved, inconclusive, added, removed, unchanged };
@@ -34,6 +35,10 @@ struct Finding {
   std::string note;
   /// Whether it is a failure that the base did not have.
   bool newly_failed = false;
+  /// In a history: the commit from which on it has failed.
+  std::string failing_since;
+  /// Its new value has been accepted as its level.
+  bool is_accepted = false;
 
   std::optional<double> ratio() const;
 };

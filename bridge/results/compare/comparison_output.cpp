@@ -31,7 +31,9 @@ Strings cells_of(const Finding& finding, bool with_system) {
   const std::string note =
       finding.note.empty() ? "" : " (" + clip_to_width(printable(trim(finding.note)), longest_note) + ")";
   Strings cells{finding.name, quantity(finding.base), quantity(finding.next), change,
-                std::string(verdict_name(finding.verdict)) + note};
+                std::string(verdict_name(finding.verdict)) +
+                    (finding.failing_since.empty() ? "" : " since " + finding.failing_since.substr(0, 7)) +
+                    note};
   if (with_system) cells.insert(cells.begin() + 1, finding.system);
   return cells;
 }
@@ -104,6 +106,7 @@ Json comparison_json(const Comparison& comparison) {
     row["test"] = finding.test;
     row["p_value"] = number_or_null(finding.p_value);
     row["note"] = finding.note;
+    if (!finding.failing_since.empty()) row["failing_since"] = finding.failing_since;
   }
   return {{"benchmarks", rows}, {"warnings", comparison.warnings}};
 }

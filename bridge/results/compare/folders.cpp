@@ -1,6 +1,7 @@
 #include "bridge/results/compare/folders.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "bridge/results/conclusions.hpp"
@@ -79,9 +80,20 @@ Comparison compare_newest(const std::vector<StoredRun>& runs, const Rules& rules
   std::vector<Run> history;
   std::vector<Run> newest;
   std::map<std::string, std::size_t> taken;
+  // By system: what fails in its newest run, and has not yet been seen to work.
+  std::map<std::string, std::set<std::string>> failing;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
     const std::size_t age = taken[run->entry.system]++;
-    if (age <= nightly_history) (age == 0 ? newest : history).push_back(read_run(*run));
+    auto& names = failing[run->entry.system];
+    if (age > nightly_history && names.empty()) continue;
+    Run& added = (age == 0 ? newest : history).emplace_back(read_run(*run));
+    // Further back, only the start of a failure and the last good value are of use.
+    if (age > nightly_history)
+      std::erase_if(added.measurements, [&](const Measurement& each) { return !names.contains(each.name); });
+    auto before = added.job_failure.empty() ? std::exchange(names, {}) : names;
+    for (const auto& each : added.measurements) {
+      if (each.failure && (age == 0 || before.contains(each.name))) names.insert(each.name);
+    }
   }
   std::ranges::reverse(history);
   std::ranges::reverse(newest);
@@ -108,6 +120,62 @@ Comparison compare_history(const fs::path& folder, const std::vector<StoredRun>&
     all.add(std::move(comparison));
   }
   return all;
+}
+
+Comparison compare_commits(const std::vector<StoredRun>& runs, const std::string& base,
+                           const std::string& next, const Rules& rules) {
+  const auto runs_at = [&](const std::string& name) {
+    const std::string commit = commit_among(runs, name);
+    std::vector<StoredRun> chosen;
+    std::ranges::copy_if(runs, std::back_inserter(chosen),
+                         [&](const StoredRun& run) { return run.entry.commit == commit; });
+    return read_runs(chosen);
+  };
+  auto base_runs = runs_at(base);
+  return compare_runs(std::move(base_runs), runs_at(next), rules, Design::independent);
+}
+
+Comparison compare_cells(const std::vector<StoredRun>& runs, const std::string& choice, const Rules& rules) {
+  const std::string key = split_once(choice, '=').first;
+  const Strings values = split(split_once(choice, '=').second, ',');
+  if (values.size() != 2 || values[0] == values[1])
+    throw Error("--cells cannot be '" + choice + "'", "give KEY=A,B, such as system=A100,H100");
+  // By what else names the cell, and by commit.
+  std::map<std::pair<std::string, std::string>, std::array<std::vector<StoredRun>, 2>> sides;
+  std::map<std::string, std::string> newest;
+  std::set<std::string> known;
+  for (StoredRun run : runs) {
+    // A history with no matrix has only its systems' names.
+    Variables rest = run.entry.cell.empty() ? Variables{{"system", run.entry.system}} : run.entry.cell;
+    for (const auto& [name, value] : rest) known.insert(name + "=" + value);
+    const auto own = rest.extract(key);
+    const auto side = own ? std::ranges::find(values, own.mapped()) : values.end();
+    if (side == values.end()) continue;
+    Strings words;
+    for (const auto& [name, value] : rest) words.push_back(value);
+    run.entry.system = join(words, " ");
+    auto& both = sides[{run.entry.suite + "\n" + run.entry.system, run.entry.commit}];
+    both.at(side - values.begin()).push_back(run);
+    if (!both[0].empty() && !both[1].empty())
+      newest[run.entry.suite + "\n" + run.entry.system] = run.entry.commit;
+  }
+  for (const auto& value : values) {
+    if (!known.contains(key + "=" + value))
+      throw Error("the history has no cell with " + key + "=" + value,
+                  "it has " + join({known.begin(), known.end()}, ", ").substr(0, 500));
+  }
+  if (newest.empty())
+    throw Error("no commit has been measured in both " + values[0] + " and " + values[1],
+                "run bench for both cells");
+  std::array<std::vector<Run>, 2> read;
+  for (const auto& place : newest) {
+    for (std::size_t side = 0; side < 2; ++side)
+      std::ranges::move(read_runs(sides[place].at(side)), std::back_inserter(read.at(side)));
+  }
+  Comparison comparison = compare_runs(std::move(read[0]), std::move(read[1]), rules, Design::independent);
+  // That the hardware differs is the point.
+  comparison.warnings.clear();
+  return comparison;
 }
 
 }  // namespace bridge::results

@@ -12,5 +12,11 @@ Comparison compare_newest(const std::vector<StoredRun>& runs, const Rules& rules
 /// `overrides` laid over those, and by what measuring again has shown.
 Comparison compare_history(const fs::path& folder, const std::vector<StoredRun>& runs,
                            const Rules& overrides);
+/// Two commits of a history, named as for `commit_among`. A commit that was measured again has several runs.
+Comparison compare_commits(const std::vector<StoredRun>& runs, const std::string& base,
+                           const std::string& next, const Rules& rules);
+/// `choice` is "KEY=A,B". Each pair of cells that differ only in that is compared at the newest commit that
+/// both have.
+Comparison compare_cells(const std::vector<StoredRun>& runs, const std::string& choice, const Rules& rules);
 
 }  // namespace bridge::results

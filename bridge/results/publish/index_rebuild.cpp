@@ -5,15 +5,6 @@
 #include "bridge/results/dashboard/dashboard.hpp"
 
 namespace bridge::results {
-namespace {
-
-/// The name under which a server keeps the newest commit's copy of this file.
-std::string latest_copy_of(const std::string& name, const std::string& commit) {
-  const std::string subfolder = "commits/" + commit + "/";
-  return contains(name, subfolder) ? replace_all(name, subfolder, "") : replace_all(name, commit, "latest");
-}
-
-}  // namespace
 
 Index index_of_files(const ServerFiles& files, const Index& known, const fs::path& repository) {
   std::map<std::string, UnixTime> times;

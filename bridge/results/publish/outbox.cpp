@@ -30,6 +30,7 @@ void Outbox::add(const std::vector<Publication>& publications, const Index& know
       if (const Commit* commit = known.find_commit(entry.commit)) batch.add(*commit);
       batch.add(std::move(entry));
     }
+    for (const auto& decision : known.all_decisions()) batch.add(decision);
     // A folder is a batch once it has its index.
     batch.save(folder / index_file_name);
   } catch (...) {

@@ -112,7 +112,10 @@ Strings Publisher::update_index(FileServer& server, const Backlog& backlog, cons
   for (int rewrites = 0; rewrites < most_rewrites; ++rewrites) {
     auto index = read_index(server);
     const auto is_listed = [&](const IndexEntry& entry) { return index->covers(entry); };
-    if (rewrites > 0 && index && std::ranges::all_of(backlog.index.ordered(), is_listed)) break;
+    const auto is_recorded = [&](const Decision& decision) { return index->has_decision(decision.id); };
+    if (rewrites > 0 && index && std::ranges::all_of(backlog.index.ordered(), is_listed) &&
+        std::ranges::all_of(backlog.index.all_decisions(), is_recorded))
+      break;
     latest_copies = latest_copies_to_send(index.value_or(Index()), backlog, staging);
     server.put(latest_copies);
     // Sending the copies can take long, and without a lock another publisher may have written meanwhile.

@@ -133,6 +133,9 @@ ResultFile read_list(const Json& list) {
                                                               : std::nullopt;
     if (!number) throw fault("has a value that is not a number");
     all.add_sample(*name, *unit, *number);
+    if (const auto better = item.find("better");
+        better != item.end() && (*better == "higher" || *better == "lower"))
+      all.at(*name, *unit).direction = {*better == "higher" ? Better::higher : Better::lower};
   }
   return all.finish();
 }
