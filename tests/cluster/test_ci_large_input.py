@@ -46,7 +46,9 @@ def test_a_long_log_without_line_feeds_passes_in_bounded_memory(bridge, piece, s
 
 
 def test_commands_within_a_flood_are_obeyed_and_no_line_is_lost(runner):
-    script = """for part in 1 2 3; do seq 300000; echo "::add-mask::late-value-$part"; seq 300000; echo late-value-$part; done"""
+    script = """for part in 1 2 3; do
+      seq 300000; echo "::add-mask::late-value-$part"; seq 300000; echo late-value-$part
+    done"""
     lines = runner.run("ci", "run", write_job(runner, script, "here")).stdout.splitlines()
     numbers = [f"[a] {number}" for number in range(1, 300001)]
     start = lines.index("[a] 1")

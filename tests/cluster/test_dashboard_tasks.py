@@ -72,11 +72,8 @@ class Page:
 
     def press(self, name, column):
         """A click, or on a phone a tap."""
-        x, y = self.chart(
-            name,
-            "((box) => [box.left + chart.scales.x.getPixelForValue(%d), box.top + 60])(chart.canvas.getBoundingClientRect())"
-            % column,
-        )
+        box = self.chart(name, "chart.canvas.getBoundingClientRect()")
+        x, y = box["left"] + self.chart(name, f"chart.scales.x.getPixelForValue({column})"), box["top"] + 60
         if self.is_phone:
             for kind, points in (("touchStart", [{"x": x, "y": y}]), ("touchEnd", [])):
                 self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
@@ -240,7 +237,8 @@ def test_many_systems_and_a_long_history_can_be_told_apart(page):
     assert len(set(colours)) == 12 and drawn_charts(page.browser) == 1
     spans = page.chart(
         "sort",
-        "chart.scales.x.ticks.map(({value, label}) => [chart.scales.x.getPixelForValue(value), chart.ctx.measureText(label).width])",
+        "chart.scales.x.ticks.map(({value, label}) => "
+        "[chart.scales.x.getPixelForValue(value), chart.ctx.measureText(label).width])",
     )
     assert len(spans) > 1 and all(b - a > width for (a, width), (b, _) in zip(spans, spans[1:], strict=False))
 

@@ -166,5 +166,6 @@ def test_the_action_runs_a_pipeline(act):
     write_yaml(act.runner, "inner.yml", inner)
     start = example("action.yml").split("          slurm-options:")[0]
     rest = "          pipeline: inner.yml\n          var: WORD=hello\n"
-    rest += "      - run: echo ${{ steps.cluster.outputs.state }} ${{ fromJSON(steps.cluster.outputs.outputs).bench.said }}\n"
+    rest += "      - run: echo ${{ steps.cluster.outputs.state }}"
+    rest += " ${{ fromJSON(steps.cluster.outputs.outputs).bench.said }}\n"
     assert "| succeeded hello cpu-1" in act.start(start + rest).wait().stdout

@@ -28,7 +28,8 @@ def add_history(sandbox, jobs, runs=1):
     sandbox.slurm("sacctmgr", "-i", "add", "account", "lab")
     sandbox.ssh("sacctmgr -i add user ci account=lab")
     association = wait_until(lambda: sql(sandbox, "SELECT id_assoc FROM sandbox_assoc_table WHERE user = 'ci'"))
-    tres = "1=4,2=4096,4=1,%s=2" % sql(sandbox, "SELECT id FROM tres_table WHERE type = 'gres' AND name = 'gpu'")
+    gpu = sql(sandbox, "SELECT id FROM tres_table WHERE type = 'gres' AND name = 'gpu'")
+    tres = f"1=4,2=4096,4=1,{gpu}=2"
     # sreport wants the cluster to have been there by then.
     wait_until(lambda: sql(sandbox, "SELECT tres FROM sandbox_event_table WHERE node_name = ''"))
     sql(sandbox, f"UPDATE sandbox_event_table SET time_start = {jobs[0][0]} WHERE node_name = '' AND time_end = 0")

@@ -5,32 +5,25 @@
 
 namespace bridge {
 
-TEST_CASE("one plan spans the executors that its jobs name") {
+TEST_CASE("a local job needs no cluster, and a site that is not known is refused") {
   struct Logs final : Observer {
-    void on_log(const std::string& job, std::optional<int> /*task*/, std::string_view bytes) override {
-      text[job] += bytes;
+    void on_log(const std::string& /*job*/, std::optional<int> /*task*/, std::string_view bytes) override {
+      text += bytes;
     }
-    std::map<std::string, std::string> text;
+    std::string text;
   } logs;
-  const auto job_on = [](const std::string& executor) {
-    JobSpec job;
-    job.name = job.executor = executor;
-    job.command = {"printenv", "PLACE"};
-    return job;
-  };
+  JobSpec job;
+  job.name = job.executor = "north";
+  job.command = {"printenv", "PLACE"};
   Cluster unused{Site()};
-  LocalExecutor east(Variables{{"PATH", "/usr/bin:/bin"}, {"PLACE", "in the east"}});
-  LocalExecutor west(Variables{{"PATH", "/usr/bin:/bin"}, {"PLACE", "in the west"}});
-  Coordinator coordinator(unused, RunRequest());
-  coordinator.add_executor("east", east);
-  coordinator.add_executor("west", west);
-  coordinator.add(job_on("east"));
-  coordinator.add(job_on("west"));
-  CHECK_THROWS_AS(coordinator.add(job_on("north")), Error);
+  LocalExecutor here(Variables{{"PATH", "/usr/bin:/bin"}, {"PLACE", "here"}});
+  Coordinator coordinator(unused, RunRequest(), &here);
+  CHECK_THROWS_AS(coordinator.add(job), Error);
+  job.local = true;
+  coordinator.add(job);
 
   CHECK(coordinator.run(logs).succeeded());
-  CHECK(logs.text ==
-        std::map<std::string, std::string>{{"east", "in the east\n"}, {"west", "in the west\n"}});
+  CHECK(logs.text == "here\n");
 }
 
 }  // namespace bridge
