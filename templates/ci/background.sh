@@ -4,10 +4,10 @@
 
 declare -A sb_background_process=() sb_background_folder=()
 
-# Whole lines, so that none breaks into a workflow command of another step.
+# Whole lines that a pipe takes in one piece, so that none breaks into a workflow command of another step.
 sb_label_lines() {
   trap '' TERM INT HUP
-  label=$1 awk '{ print "[" ENVIRON["label"] "] " $0; fflush() }'
+  stdbuf -oL fold -b -w 3900 | stdbuf -oL sed "s/^/[$1] /"
 }
 
 sb_print_changes() {

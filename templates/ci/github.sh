@@ -70,6 +70,16 @@ sb_run_step() {
   return "$status"
 }
 
+# sb_run_step_in ACTION_NAME FOLDER SHELL [KNOWN_SHELL COMMAND]...: for a shell that an earlier step has chosen.
+sb_run_step_in() {
+  local known=("${@:4}") line=$3 at words=() word
+  for ((at = 0; at < ${#known[@]}; at += 2)); do [[ ${known[at]} != "$3" ]] || line=${known[at + 1]}; done
+  [[ $line == *'{0}'* ]] || sb_error "'$3' is no shell that a cluster has" || return
+  while IFS= read -r -d '' word; do words+=("$word"); done < <(xargs printf '%s\0' <<<"$line")
+  [[ ${words[*]} == *'{0}'* ]] || sb_error "a quote in the shell '$3' is not closed" || return
+  sb_run_step "$1" "$2" "${words[@]}"
+}
+
 # sb_begin_action STATUS KEY VALUE...: keeps the inputs and variables that the action's steps will read.
 sb_begin_action() {
   sb_set "${@:2}" "$1" success

@@ -43,7 +43,7 @@ sb_get_runners_node() {
   if [[ ! -x $kept/node ]]; then
     echo "getting the runner's node"
     printf '%s\0' node file | sb_request ask && mkdir -p "$kept" && chmod +x "$sb_mailbox/node" &&
-      mv -f "$sb_mailbox/node" "$kept/node" || return
+      mv -f "$sb_mailbox/node" "$kept/node" || [[ -x $kept/node ]] || return
   fi
   touch "$kept"
   ln -f "$kept/node" "$copy" 2>/dev/null || cp -f "$kept/node" "$copy"

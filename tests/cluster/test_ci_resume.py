@@ -8,7 +8,7 @@ import time
 
 from harness import Bridge
 from harness.bridge import wait_until
-from harness.pipelines import Outcome, run_pipeline, write_pipeline
+from harness.pipelines import Outcome, run_pipeline, write_pipeline, write_yaml
 
 # Each job notes its runs in the account's home.
 CHAIN = """
@@ -63,6 +63,7 @@ def test_a_pipeline_whose_bridge_is_killed_finishes_with_each_job_run_once(bridg
         run = Outcome(bridge.run(*command))
         assert set(run.results.values()) == {"success"} and runs(sandbox) == ALL_ONCE
         assert sorted(path.name for path in (bridge.repo / f"ci-{key}").glob("*/*")) == ["program", "r1", "r2"]
+        assert len(bridge.run("status", run.report["run_id"], "--json").json()["jobs"]) == 4
         assert "[report] > r1 r2\n" in bridge.run("logs", run.report["run_id"]).stdout
         (sandbox.home / "runs").unlink()
         if kills == 0:
@@ -137,3 +138,48 @@ def test_uploaded_steps_survive_the_bridge(bridge, sandbox):
     for _ in range(2):
         assert "added" in bridge.run("wait", run_id).stdout
     assert runs(sandbox) == ["added"]
+
+
+def test_a_failure_that_no_bridge_saw_cancels_the_rest_of_its_matrix(bridge, sandbox):
+    called = """
+        on: {workflow_call: {inputs: {then: {type: string}}}}
+        jobs:
+          first: {runs-on: cpu, concurrency: "${{ inputs.then }}", steps: [run: echo first >>~/runs]}
+          second:
+            needs: first
+            runs-on: cpu
+            steps: [run: "echo second >>~/runs; until [ -e ~/go ]; do sleep 0.1; done; ${{ inputs.then }}"]
+        """
+    write_yaml(bridge, "called.yml", called)
+    text = """
+        on: push
+        jobs:
+          a: {strategy: {matrix: {then: [exit 1, sleep 300]}}, uses: ./called.yml, with: {then: "${{ matrix.then }}"}}
+        """
+    command = ["ci", "run", write_pipeline(bridge, text), "--json", "--key=k"]
+    first = bridge.spawn(*command)
+    wait_until(lambda: len(runs(sandbox)) == 4)
+    first.kill()
+    sandbox.write("go", "")
+    run = Outcome(bridge.run(*command, expect=1))
+    assert list(run.results.values()) == ["success", "failure", "success", "cancelled"]
+    assert len(runs(sandbox)) == 4
+    wait_until(lambda: not sandbox.queue())
+
+
+def test_a_bridge_that_wakes_after_another_has_taken_over_changes_nothing(bridge, sandbox):
+    command = ["ci", "run", write_pipeline(bridge, CHAIN), "--json", "--run-id=r"]
+    sandbox.write("hold", "")
+    first = bridge.spawn(*command).wait_for("test (2): started")
+    first.signal(signal.SIGSTOP)
+    stopped_at = time.monotonic()
+    # On another machine, its silence would tell.
+    sandbox.write(".slurm-bridge/runs/r/pipeline/unwatched", "")
+    second = bridge.spawn(*command).wait_for("joining the run")
+    (sandbox.home / "hold").unlink()
+    second.wait()
+    # No real takeover comes sooner than this.
+    time.sleep(max(0, stopped_at + 7 - time.monotonic()))
+    first.signal(signal.SIGCONT)
+    assert "another bridge has taken the pipeline over" in first.wait(125).stderr
+    assert bridge.run("status", "r", "--json").json()["state"] == "succeeded" and runs(sandbox) == ALL_ONCE

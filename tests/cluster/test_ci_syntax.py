@@ -98,6 +98,25 @@ def test_what_this_event_skips_stops_nothing(runner):
     assert "need Docker" in runner.run("ci", "check", name, "--event=release", expect=1).stderr
 
 
+def test_an_earlier_step_can_choose_the_shell(runner):
+    run = run_pipeline(
+        runner,
+        """
+        on: push
+        jobs:
+          a:
+            runs-on: here
+            steps:
+              - {id: s, run: 'printf "%s\\n" known=bash "own=env ''WORDS=a b'' sh {0}" bad=cmd >>$GITHUB_OUTPUT'}
+              - {shell: "${{ steps.s.outputs.known }}", run: 'shopt -qo pipefail && echo "> bash"'}
+              - {shell: "${{ steps.s.outputs.own }}", run: 'echo "> $WORDS"'}
+              - {shell: "${{ steps.s.outputs.bad }}", run: dir}
+        """,
+        expect=1,
+    )
+    assert run.said("a") == ["bash", "a b"] and "'cmd' is no shell" in run.log
+
+
 AFTER_CANCEL = """
     on: push
     jobs:

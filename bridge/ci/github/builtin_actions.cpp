@@ -97,8 +97,8 @@ void use_download_artifact(const Use& use) {
   if (to_lower(use.settled("skip-decompress", "false")) == "true")
     use.report("skip-decompress", "artifacts are never zipped here, so their files arrive as they are", "",
                false);
-  const Expr run = use.reader.settled(use.with("run-id"));
-  if (run.known() && run.truthy() && run.to_text() != use.github("run_id"))
+  const Expr run = use.reader.scalar(use.with("run-id"));
+  if (!job_values_read(run).empty() || (run.known() && run.truthy() && run.to_text() != use.github("run_id")))
     use.report("run-id", "the artifacts of another run are out of reach",
                "fetch them in a run step, with 'gh run download'");
   const std::string ref = split_once(to_lower(use.yaml["uses"].text()), '@').second;

@@ -12,11 +12,24 @@ namespace {
 
 constexpr std::size_t most_job_steps = 1000;
 
+const Variables& known_shells() {
+  static const Variables known{{"bash", "bash --noprofile --norc -eo pipefail {0}"},
+                               {"sh", "sh -e {0}"},
+                               {"python", "python {0}"},
+                               {"pwsh", "pwsh -command \". '{0}'\""}};
+  return known;
+}
+
+/// For a shell that an earlier step chooses: its name, and then each name that is known with its command.
+std::vector<Expr> late_shell_arguments(const Expr& name, const std::string& usual) {
+  std::vector<Expr> arguments{name, Expr::text(""), Expr::text(usual)};
+  for (const auto& [known, line] : known_shells())
+    arguments.insert(arguments.end(), {Expr::text(known), Expr::text(line)});
+  return arguments;
+}
+
 std::vector<Expr> shell_command(const std::string& shell, const Yaml& place) {
-  static const std::map<std::string, std::string> known{{"bash", "bash --noprofile --norc -eo pipefail {0}"},
-                                                        {"sh", "sh -e {0}"},
-                                                        {"python", "python {0}"},
-                                                        {"pwsh", "pwsh -command \". '{0}'\""}};
+  const Variables& known = known_shells();
   const std::string line = known.contains(shell) ? known.at(shell) : shell;
   if (!contains(line, "{0}")) {
     throw place.error("'" + shell + "' is no shell that a cluster has",
@@ -35,11 +48,13 @@ void read_run(const Yaml& yaml, const Reader& reader, const RunDefaults* default
   const Yaml shell = yaml["shell"] ? yaml["shell"] : defaults->shell;
   const Yaml folder =
       yaml["working-directory"] || defaults == nullptr ? yaml["working-directory"] : defaults->folder;
-  const Expr name = reader.settled(shell);
+  const bool is_late = !job_values_read(reader.scalar(shell)).empty();
+  const Expr name = is_late ? reader.scalar(shell) : reader.settled(shell);
   const std::string usual = draft.job.container.empty() ? "bash -e {0}" : "sh -e {0}";
-  step.function = "sb_run_step";
+  step.function = is_late ? "sb_run_step_in" : "sb_run_step";
   try {
-    step.arguments = shell_command(name.known() && name.truthy() ? name.to_text() : usual, shell);
+    step.arguments = is_late ? late_shell_arguments(name, usual)
+                             : shell_command(name.known() && name.truthy() ? name.to_text() : usual, shell);
   } catch (const Error& error) {
     return refuse_step(error, step, draft.findings);
   }

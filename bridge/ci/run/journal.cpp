@@ -144,6 +144,11 @@ void Journal::take(const Reply& reply) {
 }
 
 void Journal::check() {
+  if (const UnixTime now = unix_now(); std::abs(now - asked_at_) > longest_driver_silence.count() / 3) {
+    add("");
+    settle();
+    asked_at_ = now;
+  }
   while (!unconfirmed_.empty()) {
     const auto reply = link_.poll(unconfirmed_.front(), Milliseconds(0));
     if (!reply) return;

@@ -51,7 +51,8 @@ public:
   std::optional<Progress> claim(int generation, const Plan& plan, const Variables& secrets);
   /// The line is written before any later request of this login is served.
   void add(const std::string& line);
-  /// Checks the replies that have come.
+  /// Checks the replies that have come. After a silence in which another bridge may have taken over, it asks
+  /// first, so this comes before anything that only the driver may do.
   void check();
   /// Waits until every line has been written.
   void settle();
@@ -67,6 +68,8 @@ private:
   RunLink link_;
   std::function<void()> on_replaced_;
   int generation_ = 0;
+  /// By the wall clock, which also runs while this machine sleeps.
+  UnixTime asked_at_ = unix_now();
   std::deque<RunLink::RequestId> unconfirmed_;
 };
 

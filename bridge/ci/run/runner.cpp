@@ -94,7 +94,7 @@ public:
       coordinator_->run(*this);
       if (!schedule_.has_ended()) run_jobs_after_cancel();
     } catch (...) {
-      if (coordinator_->owns_run()) concurrency_groups_.leave_all();
+      if (coordinator_->owns_run()) give_up();
       journal_.release();
       throw;
     }
@@ -129,10 +129,14 @@ private:
     for (const auto& post : progress_.posts) restore_post(post, run_id_, places_.sites, store_);
     used_sites_ = progress_.other_sites();
     note_commits();
-    // What the earlier bridges have started must be known before a cancel cuts the pipeline short.
-    phase_ = Phase::replay;
-    if (!progress_.starts.empty()) schedule_.advance();
-    phase_ = Phase::main;
+    if (!progress_.starts.empty()) schedule_.replay();
+  }
+
+  void give_up() {
+    concurrency_groups_.leave_all();
+    for (const auto& [name, job] : statuses_ ? live_ : decltype(live_)())
+      statuses_->show(
+          {.name = job->result().name, .result = "failure", .reason = "its bridge failed", .is_fault = true});
   }
 
   PipelineResult leave() {
@@ -201,14 +205,10 @@ private:
 
   bool was_started(const Job& job) const override {
     const auto found = progress_.starts.find(job.key);
-    return found != progress_.starts.end() &&
-           found->second.is_after_cancel == (phase_ == Phase::after_cancel);
+    return found != progress_.starts.end() && !found->second.is_after_cancel;
   }
 
-  bool may_start(const Job& job) const override {
-    if (phase_ == Phase::replay) return was_started(job);
-    return phase_ == Phase::after_cancel || schedule_.cancel_code().empty();
-  }
+  bool may_start() const override { return phase_ == Phase::after_cancel || schedule_.cancel_code().empty(); }
 
   std::string new_name(const Unit& unit) {
     if (names_.size() >= most_started_jobs)
@@ -337,10 +337,12 @@ private:
   }
 
   void on_request(const std::string& job, const std::string& line) override {
+    check_journal();
     if (live_.contains(job)) mailboxes_.serve(job, line);
   }
 
   void on_finished(const JobRecord& record) override {
+    check_journal();
     if (interrupt_signal() == 0 && record.started_at != 0) mailboxes_.catch_up(record.name);
     const std::shared_ptr<JobRun> job = live_.extract(record.name).mapped();
     job->take(record);
@@ -356,11 +358,16 @@ private:
     phase_ == Phase::after_cancel ? schedule_.abort(code) : schedule_.cancel(code);
   }
 
+  /// After a signal, the cancel comes first.
+  void check_journal() {
+    if (interrupt_signal() == 0) journal_.check();
+  }
+
   void on_pause() override {
+    check_journal();
     notice_cancel();
     take_artifacts();
     if (interrupt_signal() == 0) {
-      journal_.check();
       tend_adopted_jobs();
       concurrency_groups_.renew_due();
     }
@@ -395,7 +402,24 @@ private:
            (store_.awaits_artifacts() && interrupt_signal() == 0);
   }
 
+  /// The coordinator knows nothing of the jobs that ended under an earlier bridge.
+  void add_restored_jobs(RunRecord& run) const {
+    std::vector<JobRecord> jobs;
+    for (const auto& job : started_) {
+      const JobResult& result = job->result();
+      if (progress_.results.contains(result.key) && result.reused_from.empty())
+        jobs.insert(jobs.end(), result.allocations.begin(), result.allocations.end());
+    }
+    if (jobs.empty()) return;
+    jobs.insert(jobs.end(), run.jobs.begin(), run.jobs.end());
+    RunRecord whole = summarize_jobs(std::move(jobs));
+    run.jobs = std::move(whole.jobs);
+    static_cast<JobRecord&>(run) = whole;
+  }
+
   void on_end(RunRecord& run) override {
+    check_journal();
+    if (phase_ == Phase::main) add_restored_jobs(run);
     notice_cancel();
     take_artifacts();
     // A signal may have come between an allocation's end and what follows it.
@@ -418,7 +442,7 @@ private:
     set_run_outcome(run, result_);
   }
 
-  enum class Phase { replay, main, after_cancel };
+  enum class Phase { main, after_cancel };
 
   const Turn& turn_;
   const Invocation& invocation_;

@@ -92,6 +92,12 @@ void Schedule::advance() {
   } while (!has_ended() && (has_changed_ || (!has_open_job_ && refuse_endless_wait(*root_))));
 }
 
+void Schedule::replay() {
+  is_replaying_ = true;
+  advance();
+  is_replaying_ = false;
+}
+
 void Schedule::cancel(const std::string& code) {
   cancel(*root_, code);
 }
@@ -110,7 +116,8 @@ const std::string& Schedule::cancel_code() const {
 }
 
 void Schedule::cancel(UnitRun& run, const std::string& code) {
-  if (run.outcome || (!run.cancel_code.empty() && !is_aborted_)) return;
+  // What has called for a cancel during a replay still does afterwards.
+  if (is_replaying_ || run.outcome || (!run.cancel_code.empty() && !is_aborted_)) return;
   if (run.cancel_code.empty()) {
     run.cancel_code = code;
     if (run.job) control_.cancel(*run.job, code);
@@ -150,24 +157,24 @@ void Schedule::leave_groups(UnitRun& run) {
 void Schedule::advance(UnitRun& run, const Strings& outer_groups) {
   if (run.outcome) return;
   if (run.cancel_code.empty()) {
-    const bool is_held = run.unit.job && !run.job && !control_.may_start(*run.unit.job);
+    const bool is_held = run.unit.job && !run.job &&
+                         !(is_replaying_ ? control_.was_started(*run.unit.job) : control_.may_start());
     run.has_begun |= !is_held;
     const bool is_admitted = !is_held && enter_groups(run, outer_groups);
     run.was_admitted |= is_admitted;
     has_open_job_ |= !is_admitted;
-    if (!is_admitted && run.cancel_code.empty()) return;
+    if (is_held || (!is_admitted && run.cancel_code.empty() && !is_replaying_)) return;
   }
   run.has_begun = true;
   if (!run.unit.job) {
     Strings groups = outer_groups;
     for (const auto& concurrency : run.unit.concurrency) groups.push_back(concurrency.group);
     advance_nodes(run, groups);
-  } else if (!run.job && !run.cancel_code.empty() && !control_.was_started(*run.unit.job)) {
+  } else if (!run.job && !run.cancel_code.empty()) {
     run.own_result = cancelled_before_start(run.unit.name, run.cancel_code);
   } else if (!run.job) {
     try {
       run.job = control_.start(run.unit, run.may_reuse);
-      if (!run.cancel_code.empty()) control_.cancel(*run.job, run.cancel_code);
     } catch (const LinkError&) {
       throw;
     } catch (const Error& error) {
@@ -303,7 +310,18 @@ void Schedule::take_added_steps(NodeRun& node, UnitRun& run) {
   }
 }
 
+void Schedule::fail_fast(NodeRun& node) {
+  const auto has_failed = [](const auto& unit) {
+    return unit->outcome && unit->outcome->result.to_text() == "failure";
+  };
+  if (!node.fail_fast || is_replaying_ || std::ranges::none_of(node.units, has_failed)) return;
+  for (auto& unit : node.units) cancel(*unit, "fail_fast");
+  node.fail_fast = false;
+  has_changed_ = true;
+}
+
 void Schedule::advance_units(NodeRun& node, const Strings& groups) {
+  fail_fast(node);
   const auto is_active = [](const auto& unit) { return unit->has_begun && !unit->outcome; };
   // What has begun goes first, so that a failure is seen before the next one would start.
   for (const bool starts : {false, true}) {
@@ -315,9 +333,7 @@ void Schedule::advance_units(NodeRun& node, const Strings& groups) {
       if (is_full && unit->cancel_code.empty()) continue;
       advance(*unit, groups);
       if (unit->job) take_added_steps(node, *unit);
-      if (!node.fail_fast || !unit->outcome || unit->outcome->result.to_text() != "failure") continue;
-      for (auto& other : node.units) cancel(*other, "fail_fast");
-      has_changed_ = true;
+      if (unit->outcome) fail_fast(node);
     }
   }
   if (!node.outcome_of_units &&

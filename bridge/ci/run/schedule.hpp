@@ -13,8 +13,8 @@ public:
   class JobControl {
   public:
     virtual ~JobControl() = default;
-    /// False holds a job back for now.
-    virtual bool may_start(const Job& job) const = 0;
+    /// False holds new jobs back for now.
+    virtual bool may_start() const = 0;
     /// Whether an earlier bridge of this run has started the job, which may then be in the queue.
     virtual bool was_started(const Job& job) const = 0;
     /// Throws if the job cannot be placed. `may_reuse` is false if something that it needs has run anew, so
@@ -34,6 +34,9 @@ public:
 
   /// Does all that is due.
   void advance();
+  /// Takes up what earlier bridges have started, and does nothing else. A cancel or a failure must find those
+  /// jobs.
+  void replay();
   /// Cancels what runs. Of what has not begun, only jobs whose condition asks for it still run.
   void cancel(const std::string& code);
   /// Cancels those too.
@@ -54,6 +57,7 @@ private:
   bool has_needs_met(NodeRun& node, UnitRun& parent);
   NodeRun* find_node(UnitRun& run, const std::string& id);
   void expand(NodeRun& node, UnitRun& parent);
+  void fail_fast(NodeRun& node);
   void advance_units(NodeRun& node, const Strings& groups);
   void take_added_steps(NodeRun& node, UnitRun& run);
   void conclude(NodeRun& node);
@@ -65,6 +69,7 @@ private:
   JobControl& control_;
   ConcurrencyGroups& concurrency_groups_;
   std::unique_ptr<UnitRun> root_;
+  bool is_replaying_ = false;
   bool is_aborted_ = false;
   /// Within one pass: whether a node has begun or ended, and whether a job runs or waits to.
   bool has_changed_ = false;
