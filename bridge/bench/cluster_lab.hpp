@@ -2,6 +2,7 @@
 
 #include "bridge/bench/request.hpp"
 #include "bridge/bench/search/trials.hpp"
+#include "bridge/job/record.hpp"
 #include "bridge/remote/cluster.hpp"
 
 namespace bridge::bench {

@@ -52,7 +52,7 @@ void split_off_build(CellPlan& plan, const BenchRequest& request, const Revision
   JobSpec job = plan.job;
   job.options = slurm::Options();
   if (const auto account = slurm::Options(plan.job.options).merge(request.options).get("account"))
-    job.options.set("account", *account);
+    job.options.set("account", account);
   job.options.merge(*plan.build_options);
   job.health_check.clear();
   job.kept_workspace.clear();
