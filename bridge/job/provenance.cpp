@@ -1,6 +1,6 @@
 #include "bridge/job/provenance.hpp"
 
-#include "bridge/git/git.hpp"
+#include "bridge/git/repository.hpp"
 #include "support/error.hpp"
 #include "support/json.hpp"
 
@@ -86,8 +86,7 @@ Provenance detect_provenance(const fs::path& folder) {
   if (head.size() == 2 && (from.commit.empty() || from.commit == "HEAD")) from.commit = head[0];
   if (head.size() == 2 && from.branch.empty() && head[1] != "HEAD") from.branch = head[1];
   if (from.repository.empty()) {
-    from.repository =
-        bare_repository_url(try_git(folder, {"config", "--get", "remote.origin.url"}).value_or(""));
+    from.repository = bare_repository_url(GitRepository::containing(folder).origin_url());
   }
   return from;
 }

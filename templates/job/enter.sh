@@ -9,6 +9,14 @@ forget_step() {
   export SLURM_OVERLAP=1
 }
 
+# The job's own size is in the environment of its batch script, the oldest of its processes that is in no step.
+take_job_size() {
+  local file item size='^SLURM_(NTASKS|NPROCS|NNODES|TASKS_PER_NODE|MEM_PER_|CPUS_|GPUS|JOB_|CLUSTER_NAME|SUBMIT_HOST)'
+  file=$(grep -slzx "SLURM_JOB_ID=$SLURM_JOB_ID" /proc/[0-9]*/environ | xargs -r grep -sLz ^SLURM_STEP_ID= | sort -V)
+  [[ $file ]] || return 0
+  while IFS= read -r -d '' item; do [[ ! $item =~ $size ]] || export "${item?}"; done <"${file%%$'\n'*}"
+}
+
 enter_job() {
   local secrets=${0%/*}/secrets.${0##*/}
   # A job that has only just started is still unpacking its files.
@@ -16,6 +24,7 @@ enter_job() {
   # shellcheck source=/dev/null
   [[ ! -e $secrets ]] || { source "$secrets" && rm -f "$secrets"; } || exit 125
   forget_step
+  take_job_size
   [[ -z $SB_task ]] || SB_array_id=$(readlink "$SB_job/array")
   SB_LOGIN_CODE=$(describe_allocation && printf %s "$SB_secret_code")
   export SB_LOGIN_CODE SB_LOGIN_BATCH=$SB_batch SB_LOGIN_MODE=entered SB_LOGIN_INDEX=$SB_index

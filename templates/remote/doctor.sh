@@ -5,7 +5,7 @@
 probe_shell() {
   local tool missing=()
   echo "${BASH_VERSINFO[0]}.${BASH_VERSINFO[1]}"
-  for tool in tar gzip dd stat find timeout xargs sed grep du realpath sort uniq comm join; do
+  for tool in tar gzip dd stat find timeout xargs sed grep du realpath sort uniq comm join cmp awk; do
     type -P "$tool" >/dev/null || missing+=("$tool")
   done
   find / -maxdepth 0 -printf '' 2>/dev/null || missing+=("GNU find")

@@ -77,6 +77,12 @@ def test_a_command_has_the_jobs_environment_and_secrets_only_if_given_again(brid
     assert sandbox.ssh("grep -rl secret-value . || true") == ""
 
 
+def test_srun_in_the_shell_starts_as_many_tasks_as_in_the_job(bridge):
+    program = "echo $SLURM_MEM_PER_NODE $SLURM_CPUS_ON_NODE; srun printenv SLURM_PROCID | sort; exit 3"
+    in_job = fail(bridge, "-n3", "--mem=1G", program=program).stdout
+    assert bridge.run("shell", "r", "--", "sh", "-c", program, expect=3).stdout == in_job == "1024 3\n0\n1\n2\n"
+
+
 def test_a_running_job_is_entered_in_its_own_allocation_and_goes_on(bridge, sandbox):
     run = detach(bridge, "--array=4,6", "--gres=gpu:1", *GATED)
     wait_until(lambda: sandbox.queue("%T") == ["RUNNING"] * 2)
