@@ -25,7 +25,7 @@ JobSpec job_again(const PastJob& past, const Arguments& arguments, const slurm::
   JobSpec job = past.again();
   if ((options.get("array") || arguments.has("task")) && !job.options.get("array"))
     throw Error("the job is no array", "use 'slurm-bridge submit' to make one");
-  if (arguments.has("task")) job.options.set("array", *arguments.value("task"));
+  if (arguments.has("task")) job.options.set("array", arguments.value("task"));
   job.options.merge(options);
   if (arguments.has("retry-memory")) job.more_memory = more_memory_of(arguments);
   if (!fill_secrets(job, runner_secrets("--secret", arguments.values("secret")))) {

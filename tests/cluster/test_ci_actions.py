@@ -170,6 +170,18 @@ def test_other_repositories_and_late_refs_are_checked_out(bridge, server):
     assert "'--upload-pack=x' cannot be a branch" in run.log
 
 
+def test_a_ref_that_the_runner_lacks_is_fetched_with_its_submodules(runner, server):
+    server.publish("org/part", {"piece": "a piece"})
+    server.publish("org/own", {"page": "a page"})
+    server.git("org/own", "submodule", "add", "--quiet", "https://github.com/org/part", "part")
+    server.publish("org/own", {}, tag="pages")
+    runner.git("remote", "add", "origin", "https://github.com/org/own")
+    steps = ["{uses: actions/checkout@v4, with: {ref: pages, submodules: true}}", 'run: echo ">" $(cat page part/*)']
+    assert run_pipeline(runner, one_job("here", steps), env={"GITHUB_REPOSITORY": "org/own"}).said("a") == [
+        "a pagea piece"
+    ]
+
+
 def test_large_files_of_another_repository_come_through_lfs(runner, server):
     runner.git("lfs", "install", "--skip-repo")
     server.publish("org/data", {".gitattributes": "*.bin filter=lfs -text\n", "set.bin": "the data\n"})
@@ -221,7 +233,9 @@ def test_a_converted_script_brings_its_actions(runner, server):
 @pytest.mark.conda
 def test_an_action_that_names_an_image_runs_in_it(bridge, sandbox, server):
     show = '#!/bin/sh\necho "> $(cat /in-image) $# $2 $OWN $(ls /github/workspace)"; echo n=3 >>$GITHUB_OUTPUT\n'
-    image = build_image(sandbox, "tool", {"show": show})
+    image = build_image(
+        sandbox, "tool", {"show": show, "../../.singularity.d/runscript": '#!/bin/sh\necho "> entry $*"\n'}
+    )
     sandbox.wrap("apptainer", REAL_APPTAINER)
     action = """
         inputs: {api-key: {}, word: {default: two words}}
@@ -238,9 +252,10 @@ def test_an_action_that_names_an_image_runs_in_it(bridge, sandbox, server):
         "run: touch made",
         "{id: box, uses: org/boxed@v1, with: {api-key: '${{ secrets.KEY }}'}}",
         "{uses: 'docker://images.invalid/tool', with: {entrypoint: show, args: 'x \"${{ steps.box.outputs.n }} y\"'}}",
+        "{uses: 'docker://images.invalid/tool', with: {args: $(id) b}}",
     ]
     config = f'[images]\n"images.invalid/tool" = "{image}"'
     run = run_pipeline(bridge, one_job("cpu", steps), "--secret=KEY", env={"KEY": "the-secret"}, config=config)
-    assert run.said("a") == ["tool 2 B=two words own made", "tool 2 3 y  made"]
+    assert run.said("a") == ["tool 2 B=two words own made", "tool 2 3 y  made", "entry $(id) b"]
     assert "INPUT_API-KEY=***" in run.lines("a")
     assert "the-secret" not in (sandbox.home / "apptainer-calls").read_text()
