@@ -119,7 +119,7 @@ CellJob ClusterLab::trial_job(const Pairing& pairing, std::size_t number) const 
   job.kept_workspace.clear();
   std::int64_t seconds = slurm::TimeLimit::parse(job.options.get("time").value_or("0")).seconds().value_or(0);
   if (seconds > 0 && doubles_time_) job.options.set("time", std::to_string(((seconds *= 2) + 59) / 60));
-  job.command.push_back(std::to_string(seconds));
+  job.command = {request_.checkout.subfolder(), std::to_string(pairs_), std::to_string(seconds)};
   return trial;
 }
 
@@ -164,9 +164,11 @@ std::vector<JobRecord> ClusterLab::run_round(const std::vector<Pairing>& pairing
   return records;
 }
 
-std::vector<Trial> ClusterLab::measure(const std::vector<Pairing>& pairings) {
+std::vector<Trial> ClusterLab::measure(const std::vector<Pairing>& pairings, Length length) {
+  const int full = request_.suite.rounds;
+  pairs_ = length == Length::full ? full : std::min(full, std::max(Effect::fewest_pairs, full * 2 / 3));
   Strings identity{request_.suite.fingerprint, shell_join(request_.options.arguments()),
-                   std::to_string(request_.suite.rounds), std::to_string(++round_)};
+                   std::to_string(pairs_), std::to_string(++round_)};
   for (const auto& [cell, base, next] : pairings) append(identity, {cell, base, next});
   for (;; doubles_time_ = false) {
     identity.emplace_back(doubles_time_ ? "twice" : "once");

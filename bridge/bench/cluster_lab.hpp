@@ -14,7 +14,7 @@ public:
   /// At most `width` jobs are in the queue at once; 0 for the suite's limit.
   ClusterLab(Cluster& cluster, const BenchRequest& request, fs::path journal, int width);
 
-  std::vector<Trial> measure(const std::vector<Pairing>& pairings) override;
+  std::vector<Trial> measure(const std::vector<Pairing>& pairings, Length length) override;
   /// Where the logs of the trials go.
   fs::path logs_folder() const;
   /// Reasons why the trials may not measure what the user expects.
@@ -30,6 +30,8 @@ private:
   fs::path journal_;
   int width_;
   int round_ = 0;
+  /// For each trial of the current round.
+  int pairs_ = 0;
   /// A trial builds and runs two commits, so it asks for twice the cell's time unless Slurm refuses that.
   bool doubles_time_ = true;
   Strings warnings_;

@@ -28,19 +28,32 @@ int main(void) {
   return state == 0;
 }
 """
+# The sandbox's nodes share this machine's cores. Only work that waits, as for a GPU, leaves eight of them free.
+WAITING_PROGRAM = r"""#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+  struct timespec start, end;
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  usleep(STEPS * 30);
+  clock_gettime(CLOCK_MONOTONIC, &end);
+  printf("name,unit,value\nwalk,us,%.0f\n", (end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3);
+}
+"""
 SUITE = 'build = "cc -O2 -o walk walk.c"\ncommand = "./walk >r.csv"\nresults = "r.csv"\n'
 # What a person would write: one build, six runs, and a cut halfway between the two levels.
 BY_HAND = """#!/bin/bash
 rsync -az --exclude=.git -e "ssh -F $1" ./ login:work/ || exit 255
 job='cc -O2 -o walk walk.c; for n in 1 2 3 4 5 6; do ./walk; done >r.csv'
 ssh -F "$1" login "cd work && sbatch --wait --wrap '$job' >/dev/null
-  grep walk r.csv | cut -d , -f 3 | sort -n | sed -n 303p" | tee /dev/stderr | awk -v cut="$2" '{ exit $1 > cut }'
+  grep walk r.csv | cut -d , -f 3 | sort -n" |
+  awk -v cut="$2" '{ all[NR] = $1 } END { print all[int(NR / 2)] >"/dev/stderr"; exit all[int(NR / 2)] > cut }'
 """
 NEIGHBOUR = "gzip </dev/urandom >/dev/null"
 
 
-def commit(setup, number, steps=30000):
-    setup.runner.write("walk.c", f"// Change {number}\n#define STEPS {steps}\n{PROGRAM}")
+def commit(setup, number, steps=30000, program=PROGRAM):
+    setup.runner.write("walk.c", f"// Change {number}\n#define STEPS {steps}\n{program}")
     return setup.runner.commit(f"Change {number}")
 
 
@@ -80,41 +93,48 @@ def next_job(sandbox):
     return int(sandbox.ssh("sbatch --parsable --wait --wrap true")) + 1
 
 
-def planted_slowdown(setup):
-    commits = [commit(setup, number, 36000 if number >= 37 else 30000) for number in range(65)]
-    flags = ["bisect", "suite.toml", "--good", commits[0], "--bad", commits[64], "--json"]
-    sandbox, times = setup.sandbox, {}
-    for title, count in (("busy neighbours", 2), ("free nodes", 0)):
-        first = next_job(sandbox)
-        neighbours(sandbox, count)
-        start = time.monotonic()
-        found = json.loads(setup.bridge(*flags))
-        times[title] = time.monotonic() - start
-        clear(sandbox)
-        assert [each["commits"] for each in found["culprits"]] == [[commits[37]]], found
-        figures = "{:.1f} s, {} allocations of {} s in all; rounds: ".format(
-            times[title], *allocated_seconds(sandbox, first)
-        )
-        show(f"A 20% slowdown among 64 commits, {title}", figures, found["rounds"], 3)
+def plant(setup, program):
+    return [commit(setup, number, 36000 if number >= 37 else 30000, program) for number in range(65)]
 
+
+def bisect(setup, commits, title, busy=0):
+    sandbox, first = setup.sandbox, next_job(setup.sandbox)
+    neighbours(sandbox, busy)
+    start = time.monotonic()
+    found = json.loads(setup.bridge("bisect", "suite.toml", "--good", commits[0], "--bad", commits[64], "--json"))
+    wall = time.monotonic() - start
+    clear(sandbox)
+    assert [each["commits"] for each in found["culprits"]] == [[commits[37]]], found
+    figures = "{:.1f} s, {} allocations of {} s in all; rounds: ".format(wall, *allocated_seconds(sandbox, first))
+    show(f"A 20% slowdown among 64 commits, {title}", figures, found["rounds"], 3)
+    return wall
+
+
+def beside_git(setup, commits, ours, target=None):
     script = setup.runner.write("../by_hand", BY_HAND)
     setup.runner.git("checkout", "--quiet", commits[0])
     level = subprocess.run([script, setup.config, "1e9"], cwd=setup.runner.repo, capture_output=True, text=True).stderr
-    first = next_job(sandbox)
+    first = next_job(setup.sandbox)
     setup.runner.git("bisect", "start", commits[64], commits[0])
-    by_hand = seconds(lambda: setup.call("git", "bisect", "run", script, setup.config, float(level) * 1.1))
+    wall = seconds(lambda: setup.call("git", "bisect", "run", script, setup.config, float(level) * 1.1))
     verdict = "right" if setup.runner.git("rev-parse", "refs/bisect/bad") == commits[37] else "wrong"
-    figures = "{:.1f} s, {} rounds of one allocation, {} s in all".format(by_hand, *allocated_seconds(sandbox, first))
-    show(
-        "git bisect run with sbatch --wait",
-        f"{figures}, and the {verdict} commit; ours over that: ",
-        times["free nodes"] / by_hand,
-        0.5,
-    )
+    figures = "{:.1f} s, {} rounds, {} s allocated".format(wall, *allocated_seconds(setup.sandbox, first))
+    show("  git bisect run with sbatch --wait", f"{figures}, the {verdict} commit; ours over it: ", ours / wall, target)
+
+
+def computing(setup):
+    commits = plant(setup, PROGRAM)
+    bisect(setup, commits, "busy neighbours", busy=2)
+    beside_git(setup, commits, bisect(setup, commits, "no neighbours"))
+
+
+def waiting(setup):
+    commits = plant(setup, WAITING_PROGRAM)
+    beside_git(setup, commits, bisect(setup, commits, "eight free nodes"), 0.5)
 
 
 with Sandbox(nodes=NODES) as cluster:
-    for measure in (unchanged_nights, planted_slowdown):
+    for measure in (unchanged_nights, computing, waiting):
         with Setup(cluster) as project:
             project.runner.write("suite.toml", SUITE)
             project.runner.write(".gitignore", "/bench-results\n")

@@ -12,6 +12,9 @@ constexpr double doubt_of_part = 0.01;
 constexpr double doubt_of_blame = 0.0005;
 /// The chance that what is ruled out is true after all.
 constexpr double doubt_of_clearing = 0.025;
+/// An effect of this many standard errors can be blamed on a brief trial.
+constexpr double plain_errors = 20;
+constexpr int pairs_for_small_blame = 10;
 
 /// Commits that follow each other.
 struct Range {
@@ -72,6 +75,8 @@ public:
   }
 
   std::set<Pairing> wanted;
+  /// Whether all effects so far have stood far out from their noise.
+  bool is_plain = true;
 
 private:
   TrialBook::Health health(const std::string& commit) const {
@@ -102,6 +107,7 @@ private:
   bool want(const Range& range) {
     if (book_.count(pairing_of(range)) >= TrialBook::most_trials) return false;
     wanted.insert(pairing_of(range));
+    is_plain = is_plain && !is_tried(range);
     return true;
   }
 
@@ -125,6 +131,7 @@ private:
 
     const bool has_begun =
         parts.empty() || std::ranges::any_of(parts, [&](const auto& part) { return is_tried(part); });
+    is_plain = false;
     if (has_begun && !want(range)) return finding;
     // Meanwhile the search goes on where a part stands out, but nobody is blamed yet.
     std::vector<Blame> early;
@@ -136,19 +143,21 @@ private:
     return finding;
   }
 
-  /// Finds what in a range makes up its effect. `is_certain`: the range itself needs no further trial.
+  /// Finds what in a range makes up its effect. `is_certain`: its ends are known to differ.
   void explain(const Range& range, const Effect& whole, bool is_certain, std::vector<Blame>& blames) {
-    is_certain = is_certain || whole.p_value() < doubt_of_blame;
     const std::vector<Range> parts = parts_of(range);
-    if (!parts.empty() && explain_by_parts(parts, whole.size, blames)) return;
-    if (!is_certain) {
+    if (!parts.empty() && (explain_by_parts(parts, whole.size, blames) || target_.is_failure)) return;
+    // Of many innocent ranges, one may seem worse in a few pairs. So a small effect needs more of them, and
+    // so does one that none of the range's parts has shown.
+    const Effect own = effect_of(range);
+    const bool is_large = parts.empty() && own.size > 1.5 * threshold_;
+    const bool is_shown = own.p_value() < doubt_of_blame && (is_large || own.pairs >= pairs_for_small_blame);
+    if (!is_shown && !(is_certain && parts.empty())) {
       want(range);
-    } else if (parts.empty() ? !explain_merge(range, blames) : !target_.is_failure) {
+    } else if (!parts.empty() || !explain_merge(range, blames)) {
       const auto ratio =
           target_.is_failure ? std::nullopt : book_.ratio(pairing_of(range), target_.benchmark);
-      // A range whose effect is only the sum of its parts has no ratio yet.
-      if (is_tried(range) || !want(range))
-        blames.push_back({range.commits, range.base, ratio, whole, !parts.empty()});
+      blames.push_back({range.commits, range.base, ratio, own, !parts.empty()});
     }
   }
 
@@ -161,6 +170,7 @@ private:
     for (const auto& part : parts) {
       const Effect effect = effect_of(part);
       if (effect.size > least && effect.p_value() < doubt_of_part) {
+        is_plain = is_plain && effect.size > plain_errors * effect.error;
         explained += effect.size;
         explain(part, effect, false, blames);
       } else {
@@ -236,14 +246,14 @@ std::vector<Target> find_targets(TrialBook& book, Ancestry& ancestry, const std:
     for (const auto& part : parts) round.push_back({cell, part.base, part.commits.back()});
     if (parts.empty()) round.push_back({cell, good, bad});
   }
-  book.run(round, width);
+  book.run(round, width, Length::brief);
   // An end may have met a fault of the cluster, or a neighbour that hangs.
   std::vector<Pairing> unknown;
   std::ranges::copy_if(ends, std::back_inserter(unknown), [&](const Pairing& pair) {
     return !book.health(pair.cell, pair.base, "").is_known() ||
            !book.health(pair.cell, pair.next, "").is_known();
   });
-  if (!unknown.empty()) book.run(unknown, width);
+  if (!unknown.empty()) book.run(unknown, width, Length::full);
   std::vector<Target> targets;
   for (const auto& pair : ends) add_targets(book, pair, pattern, targets);
   return targets;
@@ -254,13 +264,16 @@ std::vector<Answer> bisect(TrialBook& book, Ancestry& ancestry, const std::vecto
   for (;;) {
     std::vector<Answer> answers;
     std::set<Pairing> wanted;
+    // Under cron nobody waits for the answer, and a further round costs more than two further pairs.
+    bool is_plain = std::ranges::none_of(targets, &Target::is_confirmed);
     for (const auto& target : targets) {
       Search search(book, ancestry, target, width, targets.size());
       answers.push_back(search.answer());
+      is_plain = is_plain && search.is_plain;
       wanted.merge(search.wanted);
     }
     if (wanted.empty()) return answers;
-    book.run({wanted.begin(), wanted.end()}, width);
+    book.run({wanted.begin(), wanted.end()}, width, is_plain ? Length::brief : Length::full);
   }
 }
 

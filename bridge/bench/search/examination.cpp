@@ -82,7 +82,7 @@ private:
       if (book_.count(suspect.target.ends) < TrialBook::most_trials / (is_likely ? 1 : 2))
         wanted.insert(suspect.target.ends);
     }
-    if (!wanted.empty()) book_.run({wanted.begin(), wanted.end()}, default_width, 1);
+    if (!wanted.empty()) book_.run({wanted.begin(), wanted.end()}, default_width, Length::full, 1);
     return !wanted.empty();
   }
 

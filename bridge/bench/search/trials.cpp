@@ -48,7 +48,6 @@ double upper_tail(double distance, const Effect& effect) {
 
 // The trimmed t-test of Tukey and McLaughlin.
 Effect Effect::of(results::Samples differences) {
-  constexpr std::size_t fewest_pairs = 4;
   constexpr std::size_t fewest_to_trim = 10;
   const std::size_t count = differences.size();
   Effect effect;
@@ -58,7 +57,7 @@ Effect Effect::of(results::Samples differences) {
   const std::size_t cut = count < fewest_to_trim ? 0 : count / 5;
   const auto kept = static_cast<double>(count - 2 * cut);
   effect.size = results::mean(results::Values(differences).subspan(cut, count - 2 * cut));
-  if (count < fewest_pairs) return effect;
+  if (effect.pairs < fewest_pairs) return effect;
   const double lowest = differences[cut];
   const double highest = differences[count - cut - 1];
   for (double& difference : differences) difference = std::clamp(difference, lowest, highest);
@@ -92,14 +91,14 @@ double worsening(double base, double next, results::Better better) {
   return better == results::Better::higher ? -rise : rise;
 }
 
-void TrialBook::run(const std::vector<Pairing>& pairings, int width, int growth) {
+void TrialBook::run(const std::vector<Pairing>& pairings, int width, Length length, int growth) {
   const int share = std::max(1, width / static_cast<int>(pairings.size()));
   std::vector<Pairing> round;
   for (const auto& pairing : pairings) {
     const int copies = std::max(1, std::min({growth * count(pairing), share, most_trials - count(pairing)}));
     round.insert(round.end(), static_cast<std::size_t>(copies), pairing);
   }
-  std::vector<Trial> trials = lab_.measure(round);
+  std::vector<Trial> trials = lab_.measure(round, length);
   ++rounds_;
   allocations_ += static_cast<int>(round.size());
   if (std::ranges::none_of(trials, [](const Trial& trial) { return trial.fault.empty(); }))

@@ -31,16 +31,22 @@ struct Trial {
   std::string fault;
 };
 
+/// A brief trial has two thirds of the pairs, which is enough where there is little noise.
+enum class Length { brief, full };
+
 /// Where trials run: the cluster, or a simulation.
 class Lab {
 public:
   virtual ~Lab() = default;
   /// One round: a trial for each pairing, all at once.
-  virtual std::vector<Trial> measure(const std::vector<Pairing>& pairings) = 0;
+  virtual std::vector<Trial> measure(const std::vector<Pairing>& pairings, Length length) = 0;
 };
 
 /// How much worse the second commit of a pairing is than the first.
 struct Effect {
+  /// Fewer say nothing of the noise.
+  static constexpr int fewest_pairs = 4;
+
   /// The logarithm of the ratio, and positive for the worse.
   double size = 0;
   /// Its standard error.
@@ -82,7 +88,7 @@ public:
 
   /// One round. A pairing that has been tried before gets `growth` new trials for each old one, as far as
   /// `width` has room. Throws if the cluster has spoilt them all.
-  void run(const std::vector<Pairing>& pairings, int width, int growth = 3);
+  void run(const std::vector<Pairing>& pairings, int width, Length length, int growth = 3);
   int rounds() const { return rounds_; }
   int allocations() const { return allocations_; }
   int count(const Pairing& pairing) const { return static_cast<int>(trials_of(pairing).size()); }

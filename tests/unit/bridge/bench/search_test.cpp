@@ -75,10 +75,10 @@ struct ModelProject final : Ancestry, Lab {
     return all;
   }
 
-  Trial::Side side(int commit, const Weather& now) {
+  Trial::Side side(int commit, const Weather& now, Length length) {
     Trial::Side result;
     result.failed_to_build = unbuildable.contains(commit);
-    for (int turn = 0; turn < 6 && !result.failed_to_build; ++turn) {
+    for (int turn = 0; turn < (length == Length::full ? 6 : 4) && !result.failed_to_build; ++turn) {
       Trial::Turn& values = result.turns.emplace_back();
       if (commit >= fails_from || uniform() < flakiness) continue;
       values.emplace();
@@ -87,13 +87,13 @@ struct ModelProject final : Ancestry, Lab {
     return result;
   }
 
-  std::vector<Trial> measure(const std::vector<Pairing>& pairings) override {
+  std::vector<Trial> measure(const std::vector<Pairing>& pairings, Length length) override {
     std::vector<Trial> trials;
     for (const auto& pairing : pairings) {
       const Weather now = weather();
       Trial& trial = trials.emplace_back();
-      trial.base = side(std::stoi(pairing.base), now);
-      trial.next = side(std::stoi(pairing.next), now);
+      trial.base = side(std::stoi(pairing.base), now, length);
+      trial.next = side(std::stoi(pairing.next), now, length);
     }
     allocations += static_cast<int>(trials.size());
     return trials;
