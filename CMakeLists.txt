@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(slurm-bridge VERSION 0.1.0 DESCRIPTION "Run CI jobs and benchmarks on a Slurm cluster" LANGUAGES C CXX)
+project(slurm-bridge VERSION 0.2.0 DESCRIPTION "Run CI jobs and benchmarks on a Slurm cluster" LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -91,7 +91,7 @@ RunRecord adopted_run_record(const RunState& run, bool has_fetched) {
              .exit_code = exit_bridge_failure,
              .reason = "its bridge ended before every job had been submitted",
              .reason_code = "abandoned",
-             .hint = "run the command again"};
+             .hint = "run the command again; a pipeline goes on with 'slurm-bridge wait RUN'"};
   }
   return record;
 }

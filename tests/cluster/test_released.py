@@ -53,6 +53,7 @@ def test_what_a_release_has_stored_opens_whole(bridge, sandbox, release, tmp_pat
     (pipeline,) = {path.parent.name for path in sandbox.root.glob("runs/*/run.json") if '"ci",' in path.read_text()}
     assert "of the pipeline" in bridge.run("logs", pipeline).stdout
 
+    assert bridge.run("submit", "--workspace=kept", "--", "cat", "README").stdout == bridge.read("README")
     publish(bridge, sandbox, "README")
     assert (sandbox.home / "www/measure").read_text() == bridge.read("measure")
     assert "first finishing run" in bridge.run("bench", "suite.toml").stderr

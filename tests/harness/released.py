@@ -47,7 +47,10 @@ def use_everything(bridge, sandbox):
     for _ in range(2):
         bridge.commit()
         keep("bench", "suite.toml")
-    keep("compare", "bench-results")
+    keep("results accept", "bench-results", "--reason=as expected")
+    for command in ("compare", "results list", "results export"):
+        keep(command, "bench-results")
+    bridge.run("submit", "--workspace=kept", "--", "touch", "built")
     outputs["publish"] = publish(bridge, sandbox, "README", "--json").json()
     (held,) = queue_jobs(sandbox, "--hold --gres=gpu:1")
     for command, *arguments in (["queue"], ["nodes"], ["why", held], ["history"], ["doctor"], ["gc"], ["bad-nodes"]):
