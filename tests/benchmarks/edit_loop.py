@@ -15,7 +15,7 @@ BUILDS = {
 
 
 def one_edit(setup, link):
-    runner, edits = setup.runner, itertools.count()
+    runner, edits = setup.runner, itertools.count(1)
     for name in SOURCES:
         runner.write(name, f"int {name[:-2]}(void) {{ return 0; }}\n")
     objects = " ".join(name[:-1] + "o" for name in SOURCES)
