@@ -1,6 +1,8 @@
 """Edit, build, test in a large tree, beside `rsync -az` and `ssh sbatch`."""
 
 import itertools
+import os
+import statistics
 import tempfile
 import time
 
@@ -50,12 +52,17 @@ def until_start(setup, work, target, flags=(), before=None, runs=5):
     note = setup.sandbox.home / "started"
     command = "date +%s.%N >~/started"
     times = {"bridge": [], "by hand": []}
+    phases = []
 
     def timed(name, action):
         note.unlink(missing_ok=True)
         start = time.time()
         action()
         times[name].append(float(wait_until(lambda: note.exists() and note.read_text())) - start)
+        if name == "bridge":
+            batch = max(setup.sandbox.root.glob("runs/*/batches/1"), key=os.path.getmtime)
+            queued, claimed = ((batch / file).lstat().st_mtime - start for file in ("submission", "claim.0"))
+            phases.append((queued, claimed - queued, times[name][-1] - claimed))
 
     def by_hand():
         setup.rsync("./", "login:tree")
@@ -68,6 +75,8 @@ def until_start(setup, work, target, flags=(), before=None, runs=5):
     warm_ups = 0 if before else 1
     in_turns(warm_ups + runs, actions, before, pause=1)
     show_ratio(work, times["bridge"][warm_ups:], times["by hand"][warm_ups:], target)
+    medians = map(statistics.median, zip(*phases[warm_ups:], strict=True))
+    print("  until queued {:.2f} s, in the queue {:.2f} s, on the node {:.2f} s".format(*medians))
 
 
 # In memory, as in staging.py.
