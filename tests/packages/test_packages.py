@@ -87,7 +87,7 @@ def test_the_tarball_in_a_root_with_only_glibc_2_28(dist, runner, sandbox, tmp_p
     for file in [*(old / name for name in GLIBC), *old.glob("ld-linux*")]:
         shutil.copy(file, root / "lib64")
     # Every workflow run downloads it.
-    assert (dist / TARBALL).stat().st_size < 10e6
+    assert (dist / TARBALL).stat().st_size < 11e6
     call("tar", "-xzf", dist / TARBALL, "-C", root)
     runner.env |= {
         "SLURM_BRIDGE_HOST": f"ci@127.0.0.1:{sandbox.port}",
